@@ -1,0 +1,64 @@
+"""`windlass sandbox`: a local cluster to try Windlass on."""
+
+import shlex
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+app = typer.Typer(help="A local Kubernetes cluster to try Windlass on.", no_args_is_help=True)
+
+DEFAULT_DIRECTORY = Path("~/.local/state/windlass/sandbox")
+Directory = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps its files. One sandbox a directory.")]
+
+
+@app.command()
+def up(
+    directory: Directory = DEFAULT_DIRECTORY,
+    nodes: Annotated[
+        int | None, typer.Option(min=0, help="Real nodes, which need root.", show_default="4, or 0 with --simulated")
+    ] = None,
+    simulated: Annotated[int, typer.Option(min=0, help="Simulated nodes, which need no root and run nothing.")] = 0,
+    cpus: Annotated[int | None, typer.Option(min=1, help="CPUs of each simulated node.", show_default="8")] = None,
+) -> None:
+    """Start a local cluster, after downloading what it needs."""
+    from windlass.sandbox import cluster
+
+    if cpus and not simulated:
+        raise typer.BadParameter("it needs --simulated: a real node has this machine's CPUs", param_hint="--cpus")
+    if nodes is None:
+        nodes = 0 if simulated else 4
+    began = time.monotonic()
+
+    def progress(step: str) -> None:
+        typer.echo(f"[{time.monotonic() - began:3.0f}s] {step}", err=True)
+
+    # As an exception, so that a start that is cut short cleans up as it does after Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        sandbox = cluster.up(directory, nodes=nodes, simulated=simulated, cpus=cpus or 8, progress=progress)
+    except cluster.SandboxError as error:
+        _fail(error)
+    progress("The sandbox is up. To use it:")
+    typer.echo(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}")
+    typer.echo(f'export PATH={shlex.quote(str(sandbox.bin))}:"$PATH"')
+
+
+@app.command()
+def down(directory: Directory = DEFAULT_DIRECTORY) -> None:
+    """End a local cluster and delete it. Its shared folder is kept."""
+    from windlass.sandbox import cluster
+
+    try:
+        cluster.down(directory)
+    except cluster.SandboxError as error:
+        _fail(error)
+    typer.echo(f"No sandbox is running in {directory} now.", err=True)
+
+
+def _fail(error: Exception) -> NoReturn:
+    typer.echo(f"error: {error}", err=True)
+    raise typer.Exit(1)

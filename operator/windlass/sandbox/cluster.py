@@ -1,0 +1,163 @@
+"""Brings a sandbox up and down. This is the order of the steps; each step has a module of its own."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from windlass.sandbox import cgroups, network, node, tools
+from windlass.sandbox.control_plane import (
+    API_SERVER,
+    CONTROLLER_MANAGER,
+    LOOPBACK,
+    ControlPlane,
+    client_directory,
+    probe,
+)
+from windlass.sandbox.errors import SandboxError
+from windlass.sandbox.handle import Sandbox
+from windlass.sandbox.layout import Layout, Record
+from windlass.sandbox.locks import locked
+from windlass.sandbox.processes import Launch
+from windlass.sandbox.simulated import node_manifest
+
+__all__ = ["Sandbox", "SandboxError", "down", "node_manifest", "up"]
+
+SIMULATED_KUBELET = "simulated-kubelet"
+
+
+def up(directory: Path, *, nodes: int, simulated: int, cpus: int, progress: Callable[[str], None]) -> Sandbox:
+    """Start a cluster of `nodes` real nodes, and `simulated` ones of `cpus` CPUs. Return when it can run pods."""
+    layout = Layout(directory.expanduser().resolve())
+    _check_request(layout, nodes, simulated, cpus)
+    try:
+        layout.directory.mkdir(parents=True, exist_ok=True)
+        with locked(layout.directory, progress):
+            _clear_remains(layout, progress)
+            record = layout.create([f"node-{number}" for number in range(1, nodes + 1)])
+            try:
+                return _start(layout, record, simulated, cpus, progress)
+            except BaseException:
+                _remove(layout, record)
+                raise
+    except OSError as error:
+        raise SandboxError(f"cannot start a sandbox in {layout.directory}: {error}") from error
+
+
+def down(directory: Path) -> None:
+    """End the sandbox in a directory, if there is one, and delete its files except for the shared folder."""
+    layout = Layout(directory.expanduser().resolve())
+    try:
+        if layout.directory.is_dir():
+            with locked(layout.directory):
+                if record := layout.read():
+                    _remove(layout, record)
+    except OSError as error:
+        raise SandboxError(f"cannot bring down the sandbox in {layout.directory}: {error}") from error
+
+
+def _check_request(layout: Layout, nodes: int, simulated: int, cpus: int) -> None:
+    if sys.platform != "linux":
+        raise SandboxError("the sandbox runs only on Linux. Use a Linux virtual machine, or kind with the Helm chart")
+    if not 0 <= nodes <= network.MAX_NODES:
+        raise SandboxError(f"a sandbox has from 0 to {network.MAX_NODES} real nodes, not {nodes}")
+    if simulated < 0 or nodes + simulated == 0:
+        raise SandboxError("a sandbox needs at least one node, real or simulated")
+    if simulated and cpus < 1:
+        raise SandboxError(f"a simulated node needs at least one CPU, not {cpus}")
+    if os.pathsep in str(layout.directory):
+        raise SandboxError(f"KUBECONFIG and PATH cannot hold a path with a colon, as {layout.directory} has")
+    if nodes and os.geteuid() != 0:
+        raise SandboxError(
+            "real nodes need root, to make namespaces and cgroups and to run containers.\n"
+            "Run this again with sudo, or use simulated nodes, which need no root and run no containers:\n"
+            "  windlass sandbox up --simulated 4 --cpus 8"
+        )
+
+
+def _clear_remains(layout: Layout, progress: Callable[[str], None]) -> None:
+    if not (record := layout.read()):
+        return
+    if any(map(layout.processes.pid, layout.processes.names())):
+        raise SandboxError(
+            f"a sandbox is already running in {layout.directory}. "
+            "End it with `windlass sandbox down`, or start another with a different --dir"
+        )
+    progress("Clearing what is left of an earlier sandbox")
+    _remove(layout, record)
+
+
+def _start(layout: Layout, record: Record, simulated: int, cpus: int, progress: Callable[[str], None]) -> Sandbox:
+    kubernetes = tools.install_kubernetes(progress)
+    runtime = tools.install_runtime(progress) if record.nodes else None
+    layout.add_clients(kubernetes)
+
+    subnet = network.create_hub(layout.processes, record.id) if record.nodes else None
+    record.api_url = f"https://{subnet.hub}:443" if subnet else f"https://{LOOPBACK}:{network.free_port(LOOPBACK)}"
+    record.host_address = subnet.host if subnet else LOOPBACK
+    layout.write(record)
+    layout.authority.create()
+    layout.authority.kubeconfig(layout.kubeconfig, record.api_url, "admin", ["system:masters"])
+    _give_to_sudo_user(layout.kubeconfig)
+    sandbox = Sandbox(layout, record)
+
+    def wait_for(path: str, what: str, process: str, accept: Callable[[Any], bool] = bool) -> None:
+        def holds() -> bool:
+            _check_nothing_exited(layout)
+            found = probe(layout, record.api_url, path)
+            return found is not None and accept(found)
+
+        layout.processes.wait_until(holds, what, process)
+
+    progress(f"Starting etcd and the API server at {record.api_url}")
+    plane = ControlPlane(layout, kubernetes, record.api_url, subnet, simulated=simulated > 0)
+    plane.start_api()
+    wait_for("/readyz", "the API server was ready", API_SERVER)
+    progress("Starting the controller manager and the scheduler")
+    plane.start_controllers()
+
+    if subnet and runtime:
+        progress(f"Starting DNS and real nodes ({len(record.nodes)}) on {subnet.cidr}")
+        node.start_all(layout, record, subnet, node.Programs(kubernetes, runtime))
+    if simulated:
+        progress(f"Adding simulated nodes ({simulated}, of {cpus} CPUs each)")
+        _start_simulated(layout, sandbox, simulated, cpus)
+
+    # No pod is admitted without the first, and none starts without the second.
+    for needed in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
+        wait_for(f"/api/v1/namespaces/default/{needed}", f"{needed} was made", CONTROLLER_MANAGER)
+    for name in record.nodes:
+        wait_for(f"/api/v1/nodes/{name}", f"{name} was ready", name, node.is_ready)
+    return sandbox
+
+
+def _start_simulated(layout: Layout, sandbox: Sandbox, count: int, cpus: int) -> None:
+    argv = [sys.executable, "-m", "windlass.sandbox.simulated.kubelet", sandbox.api_url, str(client_directory(layout))]
+    layout.processes.start(SIMULATED_KUBELET, Launch(argv, str(layout.state), {}, inherit_env=True, network=None))
+    items = [node_manifest(f"sim-{number}", cpus) for number in range(1, count + 1)]
+    manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    sandbox.kubectl("create", "--validate=false", "--filename=-", input=manifest)
+
+
+def _check_nothing_exited(layout: Layout) -> None:
+    # The process that is being waited for may only be waiting for the one that failed.
+    for name in layout.processes.names():
+        if not layout.processes.pid(name):
+            raise layout.processes.failure(name, f"{name} exited while the sandbox was starting")
+
+
+def _give_to_sudo_user(path: Path) -> None:
+    """Let whoever ran `sudo windlass sandbox up` use the cluster without sudo."""
+    with suppress(KeyError, ValueError, PermissionError):
+        os.chown(path, int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))
+
+
+def _remove(layout: Layout, record: Record) -> None:
+    network.remove_host_link(record.id)
+    # No graceful shutdown: everything that one would save is about to be deleted.
+    layout.processes.kill_all()
+    cgroups.remove(record.id)
+    layout.remove(record)

@@ -1,0 +1,172 @@
+"""The private network of a sandbox with real nodes: one flat subnet, with no route to anywhere else.
+
+A bridge in a namespace of its own, the hub, joins the host and every node. The control plane lives in the hub, where
+ports 443 and 53 are free whatever the host runs, and the host's firewall does not see traffic between pods. Each
+namespace is held by a sleeping process and has no name, so it cannot outlast the sandbox's processes.
+"""
+
+import json
+import random
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from windlass.sandbox.commands import run
+from windlass.sandbox.errors import SandboxError
+from windlass.sandbox.processes import Processes
+
+HUB = "hub-network"
+BRIDGE = "bridge0"
+MAX_NODES = 64
+
+_ports_given: set[int] = set()
+
+
+@dataclass(frozen=True)
+class Subnet:
+    """A /16. Its first /20 is for Services, the next /24 for the host, and one more /24 for each node."""
+
+    prefix: str
+
+    @property
+    def cidr(self) -> str:
+        return f"{self.prefix}.0.0/16"
+
+    @property
+    def services(self) -> str:
+        return f"{self.prefix}.0.0/20"
+
+    @property
+    def hub(self) -> str:
+        """The address of the `kubernetes` Service too, so that in-cluster clients need no kube-proxy."""
+        return f"{self.prefix}.0.1"
+
+    @property
+    def host(self) -> str:
+        return self.node(0)
+
+    @property
+    def link(self) -> str:
+        return f"windlass{self.prefix.replace('.', '-')}"
+
+    def node(self, number: int) -> str:
+        return f"{self.prefix}.{16 + number}.1"
+
+    def pods(self, number: int) -> tuple[str, str]:
+        return f"{self.prefix}.{16 + number}.2", f"{self.prefix}.{16 + number}.254"
+
+
+def free_subnets(routes: Iterable[str]) -> list[Subnet]:
+    """Return the private subnets that overlap none of these destinations."""
+    networks = (IPv4Network(route, strict=False) for route in routes if route != "default")
+    # A VPN takes the default route as two halves, which claim no private range in particular.
+    taken = [network for network in networks if network.prefixlen > 1]
+    prefixes = [*(f"10.{octet}" for octet in range(200, 240)), *(f"172.{octet}" for octet in range(24, 32))]
+    subnets = map(Subnet, prefixes)
+    return [subnet for subnet in subnets if not any(IPv4Network(subnet.cidr).overlaps(route) for route in taken)]
+
+
+def create_hub(processes: Processes, sandbox_id: str) -> Subnet:
+    hub = _create_namespace(processes, HUB)
+    subnet = _claim_subnet(hub, sandbox_id)
+    _configure(processes, HUB, *_bridge(subnet.hub), f"link set host0 master {BRIDGE} up")
+    run("ip", "address", "add", f"{subnet.host}/16", "dev", subnet.link)
+    run("ip", "link", "set", subnet.link, "up")
+    return subnet
+
+
+def attach_node(processes: Processes, node: str, address: str) -> str:
+    """Make a node's namespace, which stays while the node restarts. Return the name of the process that holds it."""
+    holder = f"{node}-network"
+    pid = _create_namespace(processes, holder)
+    _configure(
+        processes,
+        HUB,
+        f"link add {node} type veth peer name uplink0 netns {pid}",
+        f"link set {node} master {BRIDGE} up",
+    )
+    _configure(processes, holder, *_bridge(address), f"link set uplink0 master {BRIDGE} up")
+    return holder
+
+
+def set_link(processes: Processes, node: str, up: bool) -> None:
+    # Taking the port off the bridge drops frames silently, as a partition does, and the node keeps its carrier.
+    _configure(processes, HUB, f"link set {node} master {BRIDGE}" if up else f"link set {node} nomaster")
+
+
+def remove_host_link(sandbox_id: str) -> None:
+    """Delete the link now. The kernel would do so with the hub, but only some time after `down` has returned."""
+    # By hardware address: after a crash, another sandbox may have taken the name.
+    for link in Path("/sys/class/net").glob("windlass*"):
+        with suppress(OSError, SandboxError):  # The kernel got there first.
+            if (link / "address").read_text().strip() == _hardware_address(sandbox_id):
+                run("ip", "link", "delete", link.name)
+
+
+def free_port(address: str) -> int:
+    """Return a port below the ephemeral range, so that no outgoing connection takes it before its server starts."""
+    for port in random.SystemRandom().sample(range(20000, 32768), 200):
+        if port not in _ports_given and all(_can_bind(host, port) for host in {address, "127.0.0.1"}):
+            _ports_given.add(port)
+            return port
+    raise SandboxError(f"found no free port on {address}")
+
+
+def _can_bind(address: str, port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind((address, port))
+        except OSError:
+            return False
+    return True
+
+
+def _create_namespace(processes: Processes, name: str) -> int:
+    pid = processes.start_component(name, ["unshare", "--net", "sleep", "infinity"])
+
+    def has_left_the_host() -> bool:
+        try:
+            return Path(f"/proc/{pid}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+        except OSError:
+            return False
+
+    # Until then, a command meant for the namespace would change the host's network.
+    processes.wait_until(has_left_the_host, "it had a network namespace, which real nodes need", name)
+    return pid
+
+
+def _claim_subnet(hub: int, sandbox_id: str) -> Subnet:
+    routes = json.loads(run("ip", "-4", "-json", "route", "show", "table", "all") or "[]")
+    for subnet in free_subnets(route["dst"] for route in routes):
+        link = f"link add {subnet.link} address {_hardware_address(sandbox_id)} type veth peer name host0 netns {hub}"
+        try:
+            run("ip", *link.split(), env={"LC_ALL": "C"})
+        except SandboxError as error:
+            # The name follows from the subnet, so the kernel settles a race between two sandboxes.
+            if "File exists" not in str(error):
+                raise
+        else:
+            return subnet
+    raise SandboxError("this machine's routes leave no free subnet in 10.200-239.0.0/16 or 172.24-31.0.0/16")
+
+
+def _bridge(address: str) -> list[str]:
+    # Without an address of its own, a bridge takes one from its ports, and changes it as pods come and go.
+    hardware = "02:00:" + socket.inet_aton(address).hex(":")
+    return [
+        "link set lo up",
+        f"link add {BRIDGE} address {hardware} type bridge",
+        f"address add {address}/16 dev {BRIDGE}",
+        f"link set {BRIDGE} up",
+    ]
+
+
+def _configure(processes: Processes, namespace: str, *commands: str) -> None:
+    run(*processes.enter_network(namespace), "ip", "-batch", "-", input="\n".join(commands) + "\n")
+
+
+def _hardware_address(sandbox_id: str) -> str:
+    return "02:" + bytes.fromhex(sandbox_id).hex(":")

@@ -1,0 +1,40 @@
+"""Simulated nodes: Node objects whose pods change status as if they ran. They run nothing and need no root."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+SIMULATED_LABEL = "windlass.dev/simulated"
+
+
+def node_manifest(
+    name: str,
+    cpus: int,
+    *,
+    memory: str | None = None,
+    gpus: int = 0,
+    pods: int = 110,
+    labels: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """Return a ready, simulated Node, with 4Gi for each CPU by default. Its status counts only when it is created."""
+    resources = {"cpu": str(cpus), "memory": memory or f"{4 * cpus}Gi", "pods": str(pods)}
+    if gpus:
+        resources["nvidia.com/gpu"] = str(gpus)
+    now = timestamp(datetime.now(UTC).timestamp())
+    ready = {"type": "Ready", "status": "True", "reason": "Simulated", "lastTransitionTime": now}
+    all_labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", SIMULATED_LABEL: "true"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {**all_labels, **(labels or {})}},
+        "status": {
+            "capacity": resources,
+            "allocatable": dict(resources),
+            "conditions": [ready],
+            "nodeInfo": {"kubeletVersion": "simulated", "operatingSystem": "linux"},
+        },
+    }
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,112 @@
+"""What a kubelet would report next about a pod. Pure, so that it is tested without a cluster or a clock."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from windlass.sandbox.simulated import timestamp
+
+# Plain JSON: parsing pods into models would cost more than all the rest.
+Json = dict[str, Any]
+
+TERMINATED = 143  # 128 + SIGTERM
+START_ERROR = 128  # What containerd reports for a container that it could not start.
+
+
+@dataclass(frozen=True)
+class Report:
+    status: Json
+
+
+@dataclass(frozen=True)
+class Remove:
+    pass
+
+
+@dataclass(frozen=True)
+class Wait:
+    until: float = math.inf
+
+
+def next_step(pod: Json, started: float, now: float) -> Report | Remove | Wait:
+    """Decide for a pod that this node took up at `started`."""
+    metadata, phase = pod["metadata"], pod["status"].get("phase")
+    if phase in ("Succeeded", "Failed"):
+        # A grace period of 0 means that only a finalizer still holds it.
+        return Remove() if metadata.get("deletionGracePeriodSeconds") else Wait()
+    if "deletionTimestamp" in metadata:
+        return Report(_ended(pod, started, now, TERMINATED))
+    try:
+        seconds, exit_code = _script(pod)
+    except ValueError as error:
+        return Report(_ended(pod, started, now, START_ERROR) | {"reason": "BadSimulation", "message": str(error)})
+    if phase != "Running":
+        return Report(_running(pod, started))
+
+    deadline = pod["spec"].get("activeDeadlineSeconds", math.inf)
+    if now < (end := started + min(seconds, deadline)):
+        return Wait(end)
+    if seconds <= deadline:
+        return Report(_ended(pod, started, now, exit_code))
+    message = "Pod was active on the node longer than the specified deadline"
+    return Report(_ended(pod, started, now, TERMINATED) | {"reason": "DeadlineExceeded", "message": message})
+
+
+def _script(pod: Json) -> tuple[float, int]:
+    """Return for how long the pod pretends to run, and its exit code."""
+    if pod["metadata"].get("labels", {}).get("windlass.dev/role") == "worker":
+        return math.inf, 0
+    env = {variable["name"]: variable.get("value", "") for variable in pod["spec"]["containers"][0].get("env", [])}
+    seconds, exit_code = env.get("SIMULATED_SECONDS", "1"), env.get("SIMULATED_EXIT_CODE", "0")
+    try:
+        duration = float(seconds)
+    except ValueError:
+        duration = math.nan
+    if not duration >= 0:
+        raise ValueError(f'SIMULATED_SECONDS is {seconds!r}: it must be a number of seconds, or "inf"')
+    if not (exit_code.isdecimal() and int(exit_code) <= 255):
+        raise ValueError(f"SIMULATED_EXIT_CODE is {exit_code!r}: it must be from 0 to 255")
+    return duration, int(exit_code)
+
+
+def _running(pod: Json, started: float) -> Json:
+    since = timestamp(started)
+    kinds = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready")
+    return {
+        "phase": "Running",
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": since} for kind in kinds],
+        **_containers(pod, since, {"running": {"startedAt": since}}),
+    }
+
+
+def _ended(pod: Json, started: float, now: float, exit_code: int) -> Json:
+    since, at = timestamp(started), timestamp(now)
+    reason = "PodFailed" if exit_code else "PodCompleted"
+    kinds = ("PodReadyToStartContainers", "ContainersReady", "Ready")
+    return {
+        "phase": "Failed" if exit_code else "Succeeded",
+        "conditions": [{"type": kind, "status": "False", "reason": reason, "lastTransitionTime": at} for kind in kinds],
+        **_containers(pod, since, _terminated(exit_code, since, at)),
+    }
+
+
+def _terminated(exit_code: int, since: str, at: str) -> Json:
+    reason = "Error" if exit_code else "Completed"
+    return {"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": since, "finishedAt": at}}
+
+
+def _containers(pod: Json, since: str, state: Json) -> Json:
+    def status(container: Json, state: Json) -> Json:
+        running = "running" in state
+        identity = {"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0}
+        return {**identity, "ready": running, "started": running, "state": state}
+
+    done = _terminated(0, since, since)
+    return {
+        "startTime": since,
+        "containerStatuses": [status(container, state) for container in pod["spec"]["containers"]],
+        "initContainerStatuses": [
+            status(container, state if container.get("restartPolicy") == "Always" else done)
+            for container in pod["spec"].get("initContainers", [])
+        ],
+    }
