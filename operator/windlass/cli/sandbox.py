@@ -1,5 +1,6 @@
 """`windlass sandbox`: a local cluster to try Windlass on."""
 
+import platform
 import shlex
 import signal
 import sys
@@ -13,6 +14,13 @@ app = typer.Typer(help="A local Kubernetes cluster to try Windlass on.", no_args
 
 DEFAULT_DIRECTORY = Path("~/.local/state/windlass/sandbox")
 Directory = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps its files. One sandbox a directory.")]
+
+
+@app.callback()
+def _require_linux() -> None:
+    # Here too, since on Windows the sandbox's modules cannot even be imported.
+    if platform.system() != "Linux":
+        _fail("the sandbox runs only on Linux. Use a Linux virtual machine, or kind with the Helm chart")
 
 
 @app.command()
@@ -59,6 +67,6 @@ def down(directory: Directory = DEFAULT_DIRECTORY) -> None:
     typer.echo(f"No sandbox is running in {directory} now.", err=True)
 
 
-def _fail(error: Exception) -> NoReturn:
+def _fail(error: Exception | str) -> NoReturn:
     typer.echo(f"error: {error}", err=True)
     raise typer.Exit(1)

@@ -139,7 +139,7 @@ def _start_simulated(layout: Layout, sandbox: Sandbox, count: int, cpus: int) ->
     layout.processes.start(SIMULATED_KUBELET, Launch(argv, str(layout.state), {}, inherit_env=True, network=None))
     items = [node_manifest(f"sim-{number}", cpus) for number in range(1, count + 1)]
     manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-    sandbox.kubectl("create", "--validate=false", "--filename=-", input=manifest)
+    sandbox.kubectl("create", "--filename=-", input=manifest)
 
 
 def _check_nothing_exited(layout: Layout) -> None:

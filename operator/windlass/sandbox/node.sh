@@ -3,6 +3,7 @@ set -eu
 name=$1 address=$2 home=$3 kubernetes=$4 runtime=$5 shared=$6 image=$7
 trap 'exit 0' TERM INT
 umask 022
+mount() { command mount --no-mtab "$@"; } # Or it keeps notes in the host's /run.
 echo "$name" > /proc/sys/kernel/hostname
 
 # Everything gets a short, fixed path under /run: a socket's path holds 108 bytes, and the sandbox's may be longer.

@@ -5,6 +5,18 @@ from datetime import UTC, datetime
 from typing import Any
 
 SIMULATED_LABEL = "windlass.dev/simulated"
+# Clients refuse a Node that lacks any of these.
+NODE_INFO_FIELDS = (
+    "architecture",
+    "bootID",
+    "containerRuntimeVersion",
+    "kernelVersion",
+    "kubeProxyVersion",
+    "kubeletVersion",
+    "machineID",
+    "osImage",
+    "systemUUID",
+)
 
 
 def node_manifest(
@@ -31,7 +43,7 @@ def node_manifest(
             "capacity": resources,
             "allocatable": dict(resources),
             "conditions": [ready],
-            "nodeInfo": {"kubeletVersion": "simulated", "operatingSystem": "linux"},
+            "nodeInfo": dict.fromkeys(NODE_INFO_FIELDS, "simulated") | {"operatingSystem": "linux"},
         },
     }
 
