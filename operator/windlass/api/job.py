@@ -1,0 +1,234 @@
+"""Job: what to run, and on how much."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, WithJsonSchema, field_validator, model_validator
+
+from windlass.api.access import Submitter
+from windlass.api.base import (
+    AGE,
+    AbsolutePath,
+    Column,
+    Count,
+    FilePath,
+    Model,
+    Name,
+    ObjectName,
+    PositiveCount,
+    Resource,
+    Text,
+    doc,
+    rules,
+)
+from windlass.api.indices import parse_indices
+from windlass.api.job_status import JobStatus
+from windlass.api.template import EnvVar, Template
+from windlass.api.units import Memory, PositiveDuration, Time
+
+MOST_CHUNKS = 256
+MOST_DEPENDENCIES = 1000
+MOST_SCRIPT_BYTES = 128_000
+
+Placement = Literal["Scatter", "Free", "SingleNode"]
+DependencyCondition = Literal["After", "AfterOk", "AfterNotOk", "AfterAny"]
+Properties = Annotated[tuple[Name, ...], Field(max_length=32)]
+Indices = Annotated[str, WithJsonSchema({"x-kubernetes-int-or-string": True})]
+
+
+class PerNode(Model):
+    gpus_per_node: Count | None = doc("GPUs for each node of the request.")
+    memory_per_node: Memory | None = doc('Memory for each node of the request, such as "4Gi".')
+    memory_per_cpu: Memory | None = doc("Memory for each CPU. Default: the queue's, else the CPU's share of its node.")
+    properties: Properties = doc("Node properties, all of which a node must have. NodePools give them.", ())
+
+    @model_validator(mode="after")
+    def _one_memory(self) -> Self:
+        if self.memory_per_node and self.memory_per_cpu:
+            raise ValueError("set memoryPerNode or memoryPerCpu, not both")
+        return self
+
+
+class Chunk(PerNode):
+    nodes: PositiveCount | None = doc("How many of this part. Default: 1.")
+    ppn: PositiveCount | None = doc("CPUs in each. Default: 1.")
+    host: Name | None = doc("The one node that this part must use.")
+
+    @model_validator(mode="after")
+    def _host_is_one_node(self) -> Self:
+        if self.host and (self.nodes or 1) > 1:
+            raise ValueError(f'host "{self.host}" is one node, but nodes is {self.nodes}')
+        return self
+
+
+class Resources(PerNode):
+    model_config = rules(
+        (
+            "[has(self.nodes) || has(self.ppn), has(self.cpus), has(self.ncpus), has(self.chunks)]"
+            ".filter(given, given).size() <= 1",
+            "use one of nodes/ppn, cpus, ncpus and chunks",
+        )
+    )
+
+    nodes: PositiveCount | None = doc("Distinct nodes, with one pod on each.")
+    ppn: PositiveCount | None = doc("CPUs on each node. Default: 1.")
+    cpus: PositiveCount | None = doc("CPUs anywhere, on as few nodes as have room.")
+    ncpus: PositiveCount | None = doc("As cpus, unless SchedulingPolicy spec.placement.ncpus keeps them on one node.")
+    chunks: tuple[Chunk, ...] | None = doc(
+        "Unequal parts. GPUs, memory and properties beside this field apply to each part.",
+        min_length=1,
+        max_length=MOST_CHUNKS,
+    )
+    exclusive: bool | None = doc("Whether to take whole nodes, shared with no other job. All their CPUs are charged.")
+    placement: Placement | None = doc(
+        "Scatter: each part on a node of its own. Free: parts may share a node. SingleNode: all on one. "
+        "Filled in at submission."
+    )
+
+    @property
+    def has_shape(self) -> bool:
+        return bool(self.nodes or self.ppn or self.cpus or self.ncpus or self.chunks)
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        shapes = {"nodes/ppn": self.nodes or self.ppn, "cpus": self.cpus, "ncpus": self.ncpus, "chunks": self.chunks}
+        if len(given := [name for name, value in shapes.items() if value]) > 1:
+            raise ValueError(
+                f"{' and '.join(given)} are different kinds of request: use nodes and ppn for distinct nodes, "
+                "cpus for CPUs anywhere, or chunks for unequal parts"
+            )
+        if self.placement == "Scatter" and (cpus := self.cpus or self.ncpus):
+            raise ValueError(f"placement Scatter needs a node count: write nodes: {cpus} for one CPU on each")
+        return self
+
+
+class Output(Model):
+    stdout: FilePath | None = doc(
+        'A file on shared storage, relative to workingDir. "%j" is the job\'s id, "%a" its array index, "%%" a "%".'
+    )
+    stderr: FilePath | None = doc("As stdout.")
+    join: bool = doc("Whether both streams go to the one file that is named.", False)
+
+    @model_validator(mode="after")
+    def _names_a_file(self) -> Self:
+        if not (self.stdout or self.stderr):
+            raise ValueError("name a file in stdout or stderr")
+        if self.join and self.stdout and self.stderr:
+            raise ValueError("with join, name one file: stdout or stderr")
+        return self
+
+
+class Array(Model):
+    indices: Indices = Field(description='The members\' indices, such as "1-100", "1,5,9" or "0-99:3".')
+    max_running: PositiveCount | None = doc("The most members that run at once.")
+    cancel: Indices | None = doc("Indices of members to cancel, whether or not they have been made yet.")
+
+    @field_validator("indices", "cancel", mode="before")
+    @classmethod
+    def _are_ranges(cls, value: object) -> str | None:
+        if value is None:
+            return None
+        if not parse_indices(str(value)):
+            raise ValueError('name at least one index, as in "1-100"')
+        return str(value)
+
+
+class ArrayMember(Model):
+    job: ObjectName = Field(description="The array's name.")
+    uid: Name = Field(description="The array's UID.")
+    id: Count = Field(description="The array's id, which its members share.")
+    index: Count = Field(description="This member's index.")
+
+
+class Dependency(Model):
+    job: ObjectName = Field(description="A job in the same namespace that exists at submission.")
+    condition: DependencyCondition = doc(
+        "After: it has started. AfterOk (the default): it succeeded. AfterNotOk: it failed or was cancelled. "
+        "AfterAny: it ended. For an array: all members started, all succeeded, all ended and one did not succeed, "
+        "all ended.",
+        "AfterOk",
+    )
+    count: PositiveCount | None = doc("For an array: how many members meeting the condition are enough.")
+
+
+class JobSpec(Model):
+    model_config = rules(
+        ("has(self.script) != has(self.command)", "set script or command, not both"),
+        ("self.submitter == oldSelf.submitter", "submitter never changes"),
+        ("!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)", "cancel is one-way"),
+    )
+
+    queue: Name | None = doc("A queue's name or alias. Unset: a queue mapping, else the default queue.")
+    resources: Resources = doc("Nodes, CPUs, GPUs and memory. Default: the queue's, else one CPU.", Resources())
+    walltime: PositiveDuration | None = doc('The longest it may run: seconds, "90m" or "01:30:00".')
+    image: Name | None = doc("The container image. Default: the queue's.")
+    script: Text | None = doc("A script, run by its #! line or else by /bin/sh.", min_length=1)
+    shell: AbsolutePath | None = doc("The interpreter for script, in place of its #! line.")
+    command: tuple[Text, ...] | None = doc(
+        "A program and its arguments, taken literally.", min_length=1, max_length=4096
+    )
+    args: tuple[Text, ...] = doc("Arguments for the script or command.", (), max_length=4096)
+    env: tuple[EnvVar, ...] = doc("Environment variables.", (), max_length=2000)
+    working_dir: AbsolutePath | None = doc("Where it starts. Default: the site's, else the image's.")
+    template: Template | None = doc("Volumes, labels and the other parts of a pod that a job may set.")
+    launch: Literal["Head", "All"] = doc(
+        "Head (the default) runs it once, on the first node. All runs it on every node.", "Head"
+    )
+    output: Output | None = doc("Files that receive the first node's output, beside the pod's log.")
+    array: Array | None = doc("Runs the job once for each index.")
+    depends_on: tuple[Dependency, ...] = doc("Jobs to wait for, all of them.", (), max_length=MOST_DEPENDENCIES)
+    display_name: Name | None = doc("The name in PBS_JOBNAME and qstat. Default: the object's name.")
+    group: Name | None = doc("The group that is charged: one of the submitter's. Filled in at submission.")
+    account: Name | None = doc("The account that is charged.")
+    qos: Name | None = doc("A quality of service from SchedulingPolicy spec.qos.")
+    reservation: ObjectName | None = doc("A Reservation that the job must run inside.")
+    priority: int = doc(
+        "Orders the owner's jobs in a queue, highest first. It never overtakes another user's.",
+        0,
+        ge=-1024,
+        le=1023,
+        strict=True,
+    )
+    hold: bool = doc("Keeps the job from starting.", False)
+    cancel: bool = doc("Stops the job and keeps its record and output. One-way.", False)
+    start_after: Time | None = doc("The earliest time at which it may start.")
+    rerunnable: bool = doc("Whether it may run again after preemption or a node's loss. Default: true.", True)
+    ttl_seconds_after_finished: Count | None = doc("How long the record and its logs stay. Default: the queue's.")
+    submitter: Submitter | None = doc("Who submitted it. Stamped at submission, whatever the manifest says.")
+    dependency_uids: dict[str, str] | None = doc("The UID of each job in dependsOn. Stamped at submission.")
+    array_member: ArrayMember | None = doc("The array that this job belongs to. Only Windlass sets it.")
+
+    @model_validator(mode="after")
+    def _runs_one_thing(self) -> Self:
+        if (self.script is None) == (self.command is None):
+            raise ValueError("set either script (shell text) or command (a list of arguments)")
+        if self.shell and self.command:
+            raise ValueError("shell applies only to script")
+        if self.script and (size := len(self.script.encode())) > MOST_SCRIPT_BYTES:
+            raise ValueError(
+                f"script has {size:,} bytes, over the limit of {MOST_SCRIPT_BYTES:,}: keep it on shared storage"
+            )
+        return self
+
+
+class Job(Resource):
+    """A batch job: a script or command, the nodes and CPUs that it needs, and the queue that it waits in."""
+
+    plural = "jobs"
+    namespaced = True
+    short_names = ("wjob", "wjobs")
+    selectable = (".status.id", ".status.queue", ".status.phase", ".spec.submitter.user", ".spec.arrayMember.uid")
+    columns = (
+        Column("Id", ".status.id", "integer"),
+        Column("User", ".spec.submitter.user"),
+        Column("Queue", ".status.queue"),
+        Column("Phase", ".status.phase"),
+        Column("Size", ".status.size"),
+        AGE,
+        Column("Reason", ".status.reason"),
+        Column("Estimate", ".status.estimatedStart", wide=True),
+        Column("Exit", ".status.exitCode", "integer", wide=True),
+        Column("Message", ".status.message", wide=True),
+    )
+
+    spec: JobSpec = Field(description="What to run.")
+    status: JobStatus = doc("What became of it.", JobStatus())

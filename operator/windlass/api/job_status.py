@@ -1,0 +1,74 @@
+"""A job's status. It holds all that a restarted operator needs in order to carry on."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from windlass.api.base import Condition, Model, doc
+from windlass.api.units import Duration, MeasuredMemory, Time
+
+Phase = Literal["Queued", "Held", "Starting", "Running", "Succeeded", "Failed", "Cancelled"]
+ACTIVE: frozenset[Phase] = frozenset({"Starting", "Running"})
+FINISHED: frozenset[Phase] = frozenset({"Succeeded", "Failed", "Cancelled"})
+
+
+class NodeShare(Model):
+    node: str = Field(description="The node's name.")
+    cpus: int = Field(description="The job's CPUs there.")
+    gpus: int = doc("The job's GPUs there.", 0)
+    memory: MeasuredMemory = doc("The job's memory there.", 0)
+    held_cpus: int | None = doc("The CPUs that an exclusive job holds and is charged for.")
+
+
+class Stopping(Model):
+    phase: Phase = Field(description="The phase that follows once its pods have stopped.")
+    reason: str = Field(description="The cause, in one word.")
+    message: str = doc("The cause, for people.", "")
+    time: Time = Field(description="When the stop was decided.")
+    not_before: Time | None = doc("When the pods get their TERM, after a preemption's grace period.")
+    exit_code: int | None = doc("The exit code that ended the job.")
+    setback: bool = doc("Whether the attempt counts towards execution.maxAttempts.", False)
+
+
+class ArrayStatus(Model):
+    total: int = doc("Members in all.", 0)
+    made: int = doc("How many, in index order, have been made into jobs or passed over as cancelled.", 0)
+    running: int = doc("Members that hold nodes now.", 0)
+    started: int = doc("Members that run now, or ran and have ended.", 0)
+    succeeded: int = doc("Members that succeeded.", 0)
+    failed: int = doc("Members that failed.", 0)
+    cancelled: int = doc("Members that were cancelled.", 0)
+    ran: int = doc("Members that ran and have ended.", 0)
+    active_indices: str = doc("Members that have been made and have not ended.", "")
+    failed_indices: str = doc("Members that failed.", "")
+    cancelled_indices: str = doc("Members that were cancelled.", "")
+
+
+class JobStatus(Model):
+    id: int | None = doc("The job's number. An array's members share it.")
+    queue: str | None = doc("The queue, after mapping and routing.")
+    route: tuple[str, ...] = doc("The routing queues that it passed on its way there.", ())
+    qos: str | None = doc("The quality of service that it runs under.")
+    phase: Phase | None = doc("Queued, Held, Starting, Running, Succeeded, Failed or Cancelled.")
+    reason: str = doc("Why it waits or why it ended, in one word.", "")
+    message: str = doc("The same for people, with the rule and the object that sets it.", "")
+    size: str | None = doc('The request in short: "2x4" is two nodes of four CPUs.')
+    placement: tuple[NodeShare, ...] = doc("The nodes that were chosen. The first is the head.", ())
+    exit_code: int | None = doc("The command's exit code; 128 plus the signal if one ended it.")
+    attempt: int = doc("How many times nodes have been chosen for it.", 0)
+    setbacks: int = doc("Attempts lost to a failed start or a lost pod.", 0)
+    released: bool = doc("For a job that is not rerunnable: whether this attempt's command has been let go.", False)
+    stopping: Stopping | None = doc("Set while the job's pods are being stopped.")
+    scheduled_time: Time | None = doc("When this attempt's nodes were chosen.")
+    start_time: Time | None = doc("When all its pods were running. Walltime counts from here.")
+    finish_time: Time | None = doc("When it ended.")
+    estimated_start: Time | None = doc("When it should start at the latest, for a job that has nodes reserved.")
+    not_before: Time | None = doc("The end of its back-off, after it was requeued.")
+    walltime: Duration | None = doc("The walltime that this attempt was started with.")
+    max_walltime: Duration | None = doc("The longest that this attempt's walltime can be extended to.")
+    bypassed: int = doc("How many backfilled jobs have overtaken it. Counted while the bypass weight is not 0.", 0)
+    dependencies_met: tuple[int, ...] = doc("The positions in spec.dependsOn, from 0, that have been met.", ())
+    array: ArrayStatus | None = doc("An array's progress.")
+    conditions: tuple[Condition, ...] = doc(
+        "Scheduled, Started, Finished, and then one of Succeeded, Failed and Cancelled; for kubectl wait.", ()
+    )

@@ -1,0 +1,91 @@
+"""NodePool: a set of nodes, and how they are handed out."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from windlass.api.base import AGE, Column, Condition, Model, Name, Names, Resource, doc
+
+DEDICATED_TAINT = "windlass.dev/dedicated"
+
+
+class LabelRequirement(Model):
+    key: Name = Field(description="The label's key.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How the label is compared.")
+    values: tuple[str, ...] = doc("The values, for In and NotIn.", ())
+
+    @model_validator(mode="after")
+    def _values_fit_operator(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            raise ValueError("In and NotIn need values; Exists and DoesNotExist take none")
+        return self
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.values else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
+
+class LabelSelector(Model):
+    match_labels: dict[str, str] = doc("Labels that a node must have.", dict)
+    match_expressions: tuple[LabelRequirement, ...] = doc("Further requirements, all of which must hold.", ())
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(r.matches(labels) for r in self.match_expressions)
+
+
+class NodePoolSpec(Model):
+    node_selector: LabelSelector | None = doc("Nodes by label; {} is every node. With nodeNames unset too: every node.")
+    node_names: Names | None = doc("Nodes by name, beside any that nodeSelector selects.")
+    properties: Names = doc("PBS node properties. A node has those of all its pools.", ())
+    cpus_per_node: int | None = doc(
+        "Slots on each node, as Torque's np. Default: the node's cores. Among a node's pools the lowest counts.",
+        ge=1,
+        le=1_000_000,
+        strict=True,
+    )
+    gpu_resource: Name | None = doc("The extended resource that counts GPUs. Default: nvidia.com/gpu.")
+    dedicated: bool = doc("Whether its nodes are tainted, and open only to queues that name this pool.", False)
+    allocation: Literal["Pack", "Spread"] = doc(
+        "Pack (the default) fills the fullest nodes first, Spread the emptiest.", "Pack"
+    )
+    topology_key: Name | None = doc("A node label. Each job stays among nodes that have the same value for it.")
+    tolerated_taints: Names = doc("Keys of taints that do not keep jobs off this pool's nodes.", ())
+
+    def selects(self, name: str, labels: Mapping[str, str]) -> bool:
+        if self.node_names is not None and name in self.node_names:
+            return True
+        return self.node_selector.matches(labels) if self.node_selector else self.node_names is None
+
+
+class NodePoolStatus(Model):
+    nodes: int = doc("Nodes in the pool.", 0)
+    available_nodes: int = doc("Those that are ready, and neither cordoned nor tainted.", 0)
+    cpus: int = doc("Slots on all its nodes.", 0)
+    used_cpus: int = doc("Slots that jobs hold.", 0)
+    gpus: int = doc("GPUs on all its nodes.", 0)
+    used_gpus: int = doc("GPUs that jobs hold.", 0)
+    running: int = doc("Jobs with a pod on one of its nodes.", 0)
+    conditions: tuple[Condition, ...] = doc("Effective: false while a setting is inert or contradictory.", ())
+
+
+class NodePool(Resource):
+    """A set of worker nodes that queues can use, with their PBS properties and slots."""
+
+    plural = "nodepools"
+    short_names = ("wnp",)
+    columns = (
+        Column("Nodes", ".status.nodes", "integer"),
+        Column("Available", ".status.availableNodes", "integer"),
+        Column("Jobs", ".status.running", "integer"),
+        Column("CPUs", ".status.cpus", "integer"),
+        Column("Used", ".status.usedCpus", "integer"),
+        Column("GPUs", ".status.gpus", "integer"),
+        Column("GPUs-Used", ".status.usedGpus", "integer"),
+        AGE,
+        Column("Dedicated", ".spec.dedicated", "boolean", wide=True),
+        Column("Properties", ".spec.properties", wide=True),
+    )
+
+    spec: NodePoolSpec = doc("Which nodes, and how they are handed out.", NodePoolSpec)
+    status: NodePoolStatus = doc("Its size and use.", NodePoolStatus)

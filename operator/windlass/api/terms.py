@@ -1,0 +1,90 @@
+"""Settings that a Queue and the SchedulingPolicy share: defaults, bounds, limits, QoS lists and targets."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from windlass.api.base import AbsolutePath, Count, Model, Name, Names, PositiveCount, doc
+from windlass.api.template import Template
+from windlass.api.units import Memory, PositiveDuration
+
+
+class JobDefaults(Model):
+    nodes: PositiveCount | None = doc("Nodes for a job that asks for no nodes, cpus, ncpus or chunks.")
+    ppn: PositiveCount | None = doc("CPUs on each node, for a job that gives neither ppn, cpus, ncpus nor chunks.")
+    cpus: PositiveCount | None = doc("CPUs anywhere for a job that asks for nothing, in place of nodes and ppn.")
+    gpus_per_node: Count | None = doc("GPUs for each node.")
+    memory_per_cpu: Memory | None = doc("Memory for each CPU of a job that asks for none.")
+    memory_per_node: Memory | None = doc("Memory for each node of a job that asks for none.")
+    exclusive: bool | None = doc("Whether jobs take whole nodes.")
+    walltime: PositiveDuration | None = doc("Walltime. Default: perJob.max.walltime, else none.")
+    image: Name | None = doc("The container image.")
+    working_dir: AbsolutePath | None = doc("Where jobs start.")
+    template: Template | None = doc(
+        "Parts of a pod, beneath the job's own. Submitters need no rights on what it names."
+    )
+    ttl_seconds_after_finished: Count | None = doc("How long a finished job's record and logs stay. Default: a day.")
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        if self.cpus and self.nodes:
+            raise ValueError("set nodes or cpus, not both")
+        if self.memory_per_cpu and self.memory_per_node:
+            raise ValueError("set memoryPerNode or memoryPerCpu, not both")
+        return self
+
+
+class JobSize(Model):
+    nodes: Count | None = doc("Nodes. A cpus request counts as the fewest that could hold it.")
+    ppn: Count | None = doc("CPUs on each node of a nodes or chunks request.")
+    cpus: Count | None = doc("CPUs in all.")
+    gpus: Count | None = doc("GPUs in all.")
+    memory: Memory | None = doc("Memory in all.")
+    walltime: PositiveDuration | None = doc("Walltime.")
+
+
+class PerJob(Model):
+    min: JobSize = doc("The least that a job may ask for.", JobSize)
+    max: JobSize = doc("The most that a job may ask for.", JobSize)
+
+    @model_validator(mode="after")
+    def _min_below_max(self) -> Self:
+        for field in JobSize.model_fields:
+            low, high = getattr(self.min, field), getattr(self.max, field)
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"min.{field} is above max.{field}, so no job could be accepted")
+        return self
+
+
+class Limit(Model):
+    running_jobs: Count | None = doc("Jobs that hold nodes. Further jobs wait.")
+    queued_jobs: Count | None = doc(
+        "Unfinished jobs, running ones included; an array is one. Further jobs are refused."
+    )
+    cpus: Count | None = doc("CPUs of running jobs.")
+    gpus: Count | None = doc("GPUs of running jobs.")
+    nodes: Count | None = doc("Nodes of running jobs, counted for each job.")
+    memory: Memory | None = doc("Memory of running jobs.")
+
+
+class Limits(Limit):
+    per_user: Limit | None = doc("Limits for each user.")
+    per_group: Limit | None = doc("Limits for each charged group.")
+    per_account: Limit | None = doc("Limits for each account.")
+
+
+class QosList(Model):
+    allowed: Names = doc("The qualities of service that may be asked for.", ())
+    default: Name | None = doc("The one that a job gets without asking. It is allowed too.")
+    combine: Literal["Union", "Intersect", "Override"] = doc(
+        "How the lists of a job's user, group, account and queue combine. Union (the default) adds them. If any says "
+        "Intersect, only what is in all such lists is allowed. The first that says Override replaces the others.",
+        "Union",
+    )
+
+
+class FairShareTarget(Model):
+    target: float = Field(description="The share of recent CPU time, in per cent.", ge=0, le=100)
+    mode: Literal["Both", "Floor", "Ceiling"] = doc(
+        "Floor only raises priority below the target, Ceiling only lowers it above. Default: Both.", "Both"
+    )
