@@ -1,0 +1,1 @@
+"""The rules of a site, as pure functions: no I/O and no clock."""

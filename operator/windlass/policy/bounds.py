@@ -1,0 +1,60 @@
+"""Per-job bounds: the least and the most that one job may ask of a queue."""
+
+from typing import NamedTuple
+
+from windlass.api.terms import JobSize
+from windlass.api.units import format_duration, format_memory
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import POLICY, Site
+
+
+class Bound(NamedTuple):
+    value: int
+    source: str
+
+
+class Bounds(NamedTuple):
+    queue: str
+    least: dict[str, Bound]
+    most: dict[str, Bound]
+
+    def maximum(self, field: str) -> int | None:
+        return self.most[field].value if field in self.most else None
+
+    def check(self, field: str, low: int | None, high: int | None = None) -> None:
+        """`low` and `high` differ where a job has unequal parts. None is a value that the job does not have."""
+        if low is None:
+            return
+        high = high or low
+        if field in self.least and low < self.least[field].value:
+            raise self._refusal(field, low, self.least[field], "at least")
+        if field in self.most and high > self.most[field].value:
+            raise self._refusal(field, high, self.most[field], "at most")
+
+    def _refusal(self, field: str, value: int, bound: Bound, fix: str) -> Refusal:
+        show = {"walltime": format_duration, "memory": format_memory}.get(field, str)
+        return Refusal(
+            "OutOfBounds",
+            f'queue "{self.queue}" refuses {field} {show(value)}: {bound.source} is {show(bound.value)}; '
+            f"ask for {fix} that",
+        )
+
+
+def bounds_of(site: Site, queue: str) -> Bounds:
+    """The tightest along the queue's ancestry. The policy's bound counts where no queue there sets one."""
+    chain = site.chain(queue)
+    own = [(holder.title, holder.spec.per_job) for holder in chain]
+    # A destination may replace the policy's bound, so a routing queue does not apply it.
+    fallback = [] if chain[0].spec.route_to else [(POLICY, site.policy.per_job)]
+    bounds = Bounds(queue, {}, {})
+    for side, table, tightest in (("min", bounds.least, max), ("max", bounds.most, min)):
+        for field in JobSize.model_fields:
+            for levels in (own, fallback):
+                found = [
+                    Bound(value, f"{title} spec.perJob.{side}.{field}")
+                    for title, per_job in levels
+                    if (value := getattr(getattr(per_job, side), field)) is not None
+                ]
+                if found:
+                    table.setdefault(field, tightest(found))
+    return bounds

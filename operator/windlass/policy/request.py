@@ -1,0 +1,110 @@
+"""A resource request in the one form that placement understands."""
+
+from typing import NamedTuple
+
+from windlass.api.job import Chunk, Resources
+from windlass.api.units import format_memory
+from windlass.policy.hosts import Host
+from windlass.policy.refusal import counted
+
+
+class Part(NamedTuple):
+    """`copies` equal pieces, each of which lies within one node."""
+
+    copies: int
+    cpus: int
+    gpus: int = 0
+    memory: int | None = None  # None: each CPU's share of its node.
+    properties: frozenset[str] = frozenset()
+    host: str | None = None
+
+    def suits(self, host: Host) -> bool:
+        # Users name a host as they always did, which may be without its domain.
+        named = self.host is None or self.host in (host.name, host.name.partition(".")[0])
+        return named and self.properties <= host.properties
+
+
+class Request(NamedTuple):
+    parts: tuple[Part, ...]
+    cpus: int
+    scatter: bool = False
+    exclusive: bool = False
+    most_nodes: int | None = None
+    # A cpus request is pieces of one CPU, and takes these once on each node that it uses.
+    divisible: bool = False
+    node_gpus: int = 0
+    node_memory: int = 0
+
+    @property
+    def pieces(self) -> int:
+        return sum(part.copies for part in self.parts)
+
+    @property
+    def least_gpus(self) -> int:
+        return self.node_gpus + sum(part.copies * part.gpus for part in self.parts)
+
+    @property
+    def least_memory(self) -> int:
+        return self.node_memory + sum(part.copies * (part.memory or 0) for part in self.parts)
+
+    @property
+    def size(self) -> str:
+        """For a column: "2x4", "1x8+2x2", "5cpu"."""
+        shape = f"{self.cpus}cpu" if self.divisible else "+".join(f"{p.copies}x{p.cpus}" for p in self.parts[:3])
+        more = "+..." if len(self.parts) > 3 else ""
+        return shape + more + (f",{self.least_gpus}gpu" if self.least_gpus else "")
+
+    def describe(self) -> str:
+        """For a message: "2 nodes with 4 CPUs, 1 GPU each"."""
+        text = " + ".join(self._describe_part(part) for part in self.parts[:4]) + " + ..." * (len(self.parts) > 4)
+        if self.most_nodes and not self.scatter:
+            text += f" on at most {counted(self.most_nodes, 'node')}"
+        return text + (" (exclusive)" if self.exclusive else "")
+
+    def _describe_part(self, part: Part) -> str:
+        gpus, memory = part.gpus + self.node_gpus, (part.memory or 0) + self.node_memory
+        needs = [counted(gpus, "GPU")] * bool(gpus)
+        if memory:
+            needs.append(format_memory(memory) + (" a CPU" if self.divisible and part.memory else ""))
+        needs += [f'property "{name}"' for name in sorted(part.properties)]
+        if self.divisible:
+            return counted(part.copies, "CPU") + (f" with {', '.join(needs)}" if needs else "")
+        where = f'node "{part.host}"' if part.host else counted(part.copies, "node" if self.scatter else "chunk")
+        return f"{where} with {', '.join([counted(part.cpus, 'CPU'), *needs])}" + " each" * (part.copies > 1)
+
+
+def _part(chunk: Chunk | Resources, whole: Resources) -> Part:
+    cpus = chunk.ppn or 1
+    sized = chunk if chunk.memory_per_node or chunk.memory_per_cpu else whole
+    return Part(
+        copies=chunk.nodes or 1,
+        cpus=cpus,
+        gpus=(whole.gpus_per_node if chunk.gpus_per_node is None else chunk.gpus_per_node) or 0,
+        memory=sized.memory_per_cpu * cpus if sized.memory_per_cpu else sized.memory_per_node,
+        properties=frozenset((*whole.properties, *chunk.properties)),
+        host=chunk.host if isinstance(chunk, Chunk) else None,
+    )
+
+
+def make_request(resources: Resources, most_nodes: int | None = None) -> Request:
+    exclusive = bool(resources.exclusive)
+    if resources.placement == "SingleNode":
+        most_nodes = 1
+    if cpus := resources.cpus or resources.ncpus:
+        memory = 0 if resources.memory_per_node else resources.memory_per_cpu
+        return Request(
+            parts=(Part(cpus, 1, 0, memory, frozenset(resources.properties)),),
+            cpus=cpus,
+            exclusive=exclusive,
+            most_nodes=most_nodes,
+            divisible=True,
+            node_gpus=resources.gpus_per_node or 0,
+            node_memory=resources.memory_per_node or 0,
+        )
+    parts = (
+        tuple(_part(chunk, resources) for chunk in resources.chunks)
+        if resources.chunks
+        else (_part(resources, resources),)
+    )
+    scatter = resources.placement in ("Scatter", None)
+    return Request(parts, sum(p.copies * p.cpus for p in parts), scatter, exclusive, None if scatter else most_nodes)

@@ -1,0 +1,104 @@
+"""Which queue a job enters, and where a routing queue sends it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from windlass.api.access import Submitter
+from windlass.api.queue import MOST_HOPS, Queue
+from windlass.policy import access
+from windlass.policy.refusal import Refusal, listed
+from windlass.policy.site import POLICY, Site
+
+DEFAULT_QUEUE = "default"
+T = TypeVar("T")
+
+
+def entry_queue(site: Site, who: Submitter, asked: str | None) -> tuple[Queue, str | None]:
+    """The queue, and the mapping that chose it, if one did."""
+    site.require_readable(POLICY)
+    for number, mapping in enumerate(site.policy.queue_mappings):
+        if (asked and not mapping.override) or not access.member(mapping, who):
+            continue
+        source = f"{POLICY} spec.queueMappings[{number}]"
+        patterned = {"%user": [who.user], "%group": access.own_groups(who)}.get(mapping.queue)
+        if patterned is None:
+            return site.queue(mapping.queue), source
+        for queue in filter(None, map(site.find, patterned)):
+            if queue.name not in site.children:
+                return queue, source
+    if not (asked or site.policy.default_queue or site.find(DEFAULT_QUEUE)):
+        raise Refusal(
+            "UnknownQueue",
+            f"spec.queue is unset and there is no default queue: name one of {listed(site.queues) or '(none exists)'}, "
+            f"or set {POLICY} spec.defaultQueue",
+        )
+    return site.queue(asked or site.policy.default_queue or DEFAULT_QUEUE), None
+
+
+def check_entry(site: Site, queue: Queue, who: Submitter, *, routed: bool, entering: bool = True) -> list[str]:
+    """What a queue asks of every job, whatever its size. `entering` is false for a job that is already in it."""
+    passed = access.check_submit(site, queue.name, who)
+    if children := site.children.get(queue.name):
+        raise Refusal("NotALeaf", f'queue "{queue.name}" has children, and only they take jobs: {listed(children)}')
+    if entering and queue.spec.route_only and not routed:
+        routers = [q.name for q in site.queues.values() if queue in map(site.find, q.spec.route_to or ())]
+        hint = f"; submit to {listed(routers)}" if routers else ""
+        raise Refusal("RouteOnly", f'queue "{queue.name}" takes only routed jobs: {queue.title} spec.routeOnly{hint}')
+    for holder in site.chain(queue.name) if entering else ():
+        if not holder.spec.enabled:
+            message = f'queue "{queue.name}" accepts no jobs: {holder.title} spec.enabled is false'
+            raise Refusal("QueueDisabled", message, temporary=True)
+    return passed
+
+
+def check_started(site: Site, queue: str) -> None:
+    for holder in site.chain(queue):
+        if not holder.spec.started:
+            message = f'queue "{queue}" starts no jobs: {holder.title} spec.started is false'
+            raise Refusal("QueueStopped", message, temporary=True)
+
+
+def first_destination(site: Site, path: tuple[str, ...], enter: Callable[[Queue], T]) -> T:
+    """What `enter` gives for the first destination of the routing queue at the end of `path` that it does not refuse.
+
+    If all refuse, so does this, with each one's reason; for the time being if any of them may yet relent.
+    """
+    refusals = []
+    for name in site.queue(path[-1]).spec.route_to or ():
+        try:
+            destination = site.queue(name)
+            if destination.name in path or len(path) > MOST_HOPS:
+                hops = " > ".join([*path, destination.name])
+                raise Refusal("BrokenPolicy", f"the route {hops} is a loop, or longer than {MOST_HOPS} hops")
+            return enter(destination)
+        except Refusal as refusal:
+            refusals.append(refusal)
+    waiting = [refusal for refusal in refusals if refusal.temporary]
+    reasons = "; ".join(f"[{refusal.message[:400]}]" for refusal in (waiting or refusals)[:12])
+    if waiting:
+        message = f'routing queue "{path[-1]}" has no destination with room: {reasons}'
+        raise Refusal("AwaitingRoute", message, temporary=True)
+    raise Refusal("NoRoute", f'no destination of routing queue "{path[-1]}" takes this job: {reasons}')
+
+
+def check_reachable(site: Site, name: str, who: Submitter) -> list[str]:
+    """Whether the user could submit some job to a queue, and the rules that say so."""
+    dead_ends: dict[str, Refusal] = {}  # Routes can fan out and meet again; each queue is tried once.
+
+    def enter(queue: Queue, path: tuple[str, ...]) -> list[str]:
+        if queue.name in dead_ends:
+            raise dead_ends[queue.name]
+        try:
+            passed = check_entry(site, queue, who, routed=bool(path))
+            path = (*path, queue.name)
+            if queue.spec.route_to:
+                passed += first_destination(site, path, lambda to: [f"it routes to {to.title}", *enter(to, path)])
+        except Refusal as refusal:
+            if refusal.reason == "AwaitingRoute":
+                return [*passed, refusal.message]
+            dead_ends[queue.name] = refusal
+            raise
+        return list(dict.fromkeys(passed))
+
+    queue, mapping = entry_queue(site, who, name)
+    return [f"{mapping} sends the job to {queue.title}"] * bool(mapping) + enter(queue, ())

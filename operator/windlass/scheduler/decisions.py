@@ -1,0 +1,42 @@
+"""What a cycle decides. Every decision carries its reason."""
+
+from typing import NamedTuple
+
+from windlass.scheduler.jobs import Demand, Shares, Waiting
+
+
+class Start(NamedTuple):
+    job: Waiting
+    demand: Demand
+    shares: Shares
+    backfilled: bool
+
+
+class Wait(NamedTuple):
+    """The message holds nothing that changes from cycle to cycle, so that writing it to a status stays rare."""
+
+    reason: str
+    message: str
+
+
+class Booking(NamedTuple):
+    """A blocked job's hold on nodes, or on room under a limit, from a time that nothing behind it may delay."""
+
+    wait: Wait
+    start: float
+    shares: Shares
+
+
+class Preemption(NamedTuple):
+    victim: str
+    preemptor: str
+    message: str
+
+
+class Decisions(NamedTuple):
+    starts: list[Start]
+    bookings: dict[str, Booking]
+    waits: dict[Demand, Wait]  # For a cohort's jobs that neither start nor have a booking.
+    preemptions: list[Preemption]
+    claims: set[str]  # For `State.claims` in the next cycle.
+    bypasses: dict[str, int]  # To be added to `State.bypassed`.

@@ -1,0 +1,111 @@
+"""The nodes that each kind of job may use: by pool, property, topology domain and reservation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from windlass.policy import reservations
+from windlass.policy.hosts import Host, Room
+from windlass.policy.request import Part, Request
+from windlass.policy.reservations import Window
+from windlass.policy.site import Site
+from windlass.scheduler.jobs import Demand, Shares
+from windlass.scheduler.placement import Listed, place
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """Nodes that one job may span."""
+
+    nodes: tuple[int, ...]
+    members: frozenset[int]
+    spread: frozenset[int]  # Those whose pool says Spread.
+
+
+@dataclass(frozen=True, eq=False)
+class NodeSet:
+    domains: tuple[Domain, ...]
+    lane: int  # Queues with the same nodes share a lane, and backfill depth is counted in each lane.
+    closed: dict[int, list[Window]]  # When reservations keep these jobs off a node.
+    closed_by: tuple[str, ...]
+
+
+def place_on(nodes: NodeSet, request: Request, hosts: Sequence[Host], room: Callable[[int], Room]) -> Shares | None:
+    """Whether, and how, a request fits if each node has that much room."""
+    placements = (place(request, hosts, Listed(domain.nodes, room), room) for domain in nodes.domains)
+    return next(filter(None, placements), None)
+
+
+class Fleet:
+    """Good for one Site, and for about a day from `now`, which is where reservations' windows are listed from."""
+
+    def __init__(self, site: Site, now: float) -> None:
+        self.site = site
+        self.now = now
+        self.index = {host.name: position for position, host in enumerate(site.hosts)}
+        self.reserved = {
+            name: (frozenset(self.index[node] for node in reservations.nodes_of(site, item.spec)), closed)
+            for name, item in site.reservations.items()
+            if (closed := reservations.closed_windows(item.spec, now))
+        }
+        self._lanes: dict[tuple[int, ...], int] = {}
+        self._domains: dict[object, tuple[tuple[Domain, ...], int]] = {}
+        self._sets: dict[object, NodeSet] = {}
+        self._idle: dict[tuple[NodeSet, Request], Shares | None] = {}
+
+    def node_set(self, demand: Demand) -> NodeSet:
+        queue = demand.credentials.queue
+        needs = frozenset([(part.properties, part.host) for part in demand.request.parts])
+        key = (queue, needs, demand.reservation, demand.admitted_by)
+        if key not in self._sets:
+            # Queues with the same pools share one list of hosts, and so their domains and rankings.
+            shape = (id(self.site.hosts_of(queue)), needs, demand.reservation)
+            if shape not in self._domains:
+                self._domains[shape] = self._split(queue, demand.request.parts, demand.reservation)
+            domains, lane = self._domains[shape]
+            self._sets[key] = NodeSet(domains, lane, *self._closures(demand, domains))
+        return self._sets[key]
+
+    def on_idle_cluster(self, demand: Demand) -> Shares | None:
+        """The placement with every node up and empty. None means that the job can never run."""
+        key = (self.node_set(demand), demand.request)
+        if key not in self._idle:
+            hosts = self.site.hosts
+            self._idle[key] = place_on(*key, hosts, lambda node: hosts[node].room)
+        return self._idle[key]
+
+    def _split(self, queue: str, parts: Sequence[Part], reservation: str | None) -> tuple[tuple[Domain, ...], int]:
+        pools = [self.site.pools[name] for name in self.site.pools_of(queue)]
+        hosts = self.site.hosts_of(queue)
+        within = self.reserved.get(reservation or "", (frozenset(), []))[0]
+        groups: dict[tuple[str, str], list[int]] = {}
+        spread = set()
+        for host in hosts:
+            position = self.index[host.name]
+            if (reservation and position not in within) or not any(part.suits(host) for part in parts):
+                continue
+            specs = [pool.spec for pool in pools if pool.name in host.pools]
+            label = next((spec.topology_key for spec in specs if spec.topology_key), "")
+            groups.setdefault((label, host.node.labels.get(label, "")), []).append(position)
+            if any(spec.allocation == "Spread" for spec in specs):
+                spread.add(position)
+        domains = tuple(
+            Domain(tuple(nodes), frozenset(nodes), frozenset(spread.intersection(nodes)))
+            for _, nodes in sorted(groups.items())
+        )
+        everything = tuple(sorted(self.index[host.name] for host in hosts))
+        return domains, self._lanes.setdefault(everything, len(self._lanes))
+
+    def _closures(self, demand: Demand, domains: Sequence[Domain]) -> tuple[dict[int, list[Window]], tuple[str, ...]]:
+        by_node: dict[int, tuple[str, ...]] = {}
+        windows: dict[str, list[Window]] = {}
+        for name, (nodes, closed) in self.reserved.items():
+            if name == demand.reservation:
+                windows[name] = reservations.gaps(reservations.windows(self.site.reservations[name].spec, self.now))
+            elif name not in demand.admitted_by:
+                windows[name] = closed
+            else:
+                continue
+            for node in (node for domain in domains for node in nodes & domain.members):
+                by_node[node] = (*by_node.get(node, ()), name)
+        merged = {names: reservations.merged(w for n in names for w in windows[n]) for names in set(by_node.values())}
+        return {node: merged[names] for node, names in by_node.items()}, tuple(sorted({n for ns in merged for n in ns}))

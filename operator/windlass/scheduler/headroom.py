@@ -1,0 +1,70 @@
+"""What is left under each limit, now and later, as one cycle starts jobs and books room for others."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from windlass.policy.limits import NO_USE, Rule, Tally, Terms, Use
+from windlass.scheduler.profile import Profile, make_profile, negative, plus
+
+# For each tally, the end and the use of each running job, by key.
+Holders = Mapping[Tally, Mapping[str, tuple[float, Use]]]
+
+
+class Headroom:
+    """A tally gets a profile, of minus its use, only once something is booked on it. Until then a sum will do."""
+
+    def __init__(self, used: Mapping[Tally, Use], holders: Holders, now: float) -> None:
+        self._used = used
+        self._holders = holders
+        self._now = now
+        self._changed: dict[Tally, Use] = {}
+        self._started: dict[Tally, list[tuple[float, Use]]] = {}
+        self._profiles: dict[Tally, Profile] = {}
+
+    def fork(self) -> "Headroom":
+        other = Headroom(self._used, self._holders, self._now)
+        other._changed, other._profiles = self._changed.copy(), self._profiles.copy()
+        other._started = {tally: jobs.copy() for tally, jobs in self._started.items()}
+        return other
+
+    def used(self, tally: Tally) -> Use:
+        return self._changed.get(tally) or self._used.get(tally, NO_USE)
+
+    def is_booked(self, tally: Tally) -> bool:
+        return tally in self._profiles and self._profiles[tally].dips
+
+    def _profile(self, tally: Tally) -> Profile:
+        if tally not in self._profiles:
+            releases = [*self._holders.get(tally, {}).values(), *self._started.get(tally, ())]
+            self._profiles[tally] = make_profile(NO_USE, releases).as_of(self._now)
+        return self._profiles[tally]
+
+    def exceeded(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> Rule | None:
+        """The first limit that a job would break at some time between start and end."""
+        for rule in rules:
+            if start > self._now or rule.tally in self._profiles:
+                peak = -self._profile(rule.tally).during(start, end)[rule.position]
+            else:
+                peak = self.used(rule.tally)[rule.position]
+            if use[rule.position] and peak + use[rule.position] > rule.value:
+                return rule
+        return None
+
+    def earliest(self, rules: Iterable[Rule], use: Use, start: float, duration: float) -> float:
+        while start < math.inf and (rule := self.exceeded(rules, use, start, start + duration)):
+            start = self._profile(rule.tally).next_step(start)
+        return start
+
+    def start(self, terms: Terms, use: Use, end: float) -> None:
+        for tally in terms.tallies:
+            self._changed[tally] = plus(self.used(tally), use)
+            self._started.setdefault(tally, []).append((end, use))
+            if tally in self._profiles:
+                self._profiles[tally] = self._profiles[tally].less(use, -math.inf, end)
+
+    def book(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> None:
+        for tally in {rule.tally for rule in rules}:
+            self._profiles[tally] = self._profile(tally).less(use, start, end)
+
+    def release_early(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> None:
+        self.book(rules, negative(use), start, end)

@@ -1,0 +1,71 @@
+"""Jobs as the scheduler sees them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from windlass.policy.credentials import Credentials
+from windlass.policy.hosts import Room
+from windlass.policy.limits import Use
+from windlass.policy.request import Request
+
+# When a job without walltime ends. It is finite, so that a job blocked by one can still hold its place in line.
+NEVER = 1e12
+
+
+class Demand(NamedTuple):
+    """All that the cycle knows of a job, but for its age. Jobs with equal demands are judged together."""
+
+    credentials: Credentials
+    groups: tuple[str, ...]
+    request: Request
+    walltime: int | None
+    nodes: int = 1  # The fewest that could hold it.
+    priority: int = 0  # The owner's own.
+    rerunnable: bool = True
+    reservation: str | None = None  # It runs only inside this one.
+    admitted_by: frozenset[str] = frozenset()  # The reservations whose nodes it may use.
+
+    @property
+    def least_use(self) -> Use:
+        return (1, self.request.cpus, self.request.least_gpus, self.nodes, self.request.least_memory)
+
+
+class Waiting(NamedTuple):
+    """Sorts in order of submission."""
+
+    since: float
+    number: int
+    key: str
+
+
+class Share(NamedTuple):
+    """A job's part of one node."""
+
+    node: str
+    cpus: int
+    gpus: int
+    memory: int
+    slots: int  # More than `cpus` for an exclusive job.
+
+    @property
+    def room(self) -> Room:
+        return (self.slots, self.gpus, self.memory, 1)
+
+
+Shares = tuple[Share, ...]
+
+
+class Running(NamedTuple):
+    job: Waiting
+    demand: Demand
+    shares: Shares
+    start: float
+    end: float  # When its nodes will be free at the latest.
+    stopping: bool = False
+
+
+def use_of(shares: Iterable[Share]) -> Use:
+    cpus = gpus = nodes = memory = 0
+    for share in shares:
+        cpus, gpus, nodes, memory = cpus + share.slots, gpus + share.gpus, nodes + 1, memory + share.memory
+    return (1, cpus, gpus, nodes, memory)

@@ -1,0 +1,100 @@
+"""The order in which waiting jobs get their turn."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from windlass.policy.limits import NO_USE, Tally, Use
+from windlass.scheduler.headroom import Headroom
+from windlass.scheduler.jobs import Waiting
+from windlass.scheduler.profile import plus
+from windlass.scheduler.state import Cohort, State
+
+# Tiers come before priority: that is how borrowed capacity goes back to a queue under its guarantee.
+PREEMPTING, GUARANTEED, UNDER_GUARANTEE, BORROWING = range(4)
+
+Rank = tuple[Any, ...]
+
+
+class Turn(NamedTuple):
+    """Sorts in the order of the line."""
+
+    tier: int
+    rank: Rank
+    cohort: Cohort
+    position: int
+
+    @property
+    def job(self) -> Waiting:
+        return self.cohort.jobs[self.position]
+
+
+class Line:
+    """Holds only the first job of each cohort. The next joins when `advance` asks for it."""
+
+    def __init__(self, state: State, headroom: Headroom, now: float) -> None:
+        self._state = state
+        self._headroom = headroom
+        self._now = now
+        self._promised: dict[Tally, Use] = {}
+        self._yields_to: dict[Cohort, Rank] = {}
+        for cohorts in state.self_ordered():
+            by_queue = sorted(cohorts, key=lambda c: (c.demand.credentials.queue, -c.demand.priority))
+            for _, in_queue in groupby(by_queue, lambda c: c.demand.credentials.queue):
+                self._apply_own_priorities(in_queue)
+        self._heap = [self.turn(cohort, 0) for cohort in state.cohorts.values()]
+        heapq.heapify(self._heap)
+
+    def _apply_own_priorities(self, cohorts: Iterator[Cohort]) -> None:
+        """A job steps back behind its owner's more urgent ones. None steps forward, so other users never lose."""
+        last: Rank | None = None
+        for _, equals in groupby(cohorts, lambda cohort: cohort.demand.priority):
+            level = list(equals)
+            if last:
+                self._yields_to |= dict.fromkeys(level, last)
+            last = max(self.turn(cohort, len(cohort.jobs) - 1).rank for cohort in level)
+
+    def priority(self, cohort: Cohort, job: Waiting) -> float:
+        wait = self._now - job.since
+        bypassed = self._state.bypassed.get(job.key, 0)
+        return cohort.base_priority + self._state.formula.service(wait if wait > 0 else 0, cohort.run_time, bypassed)
+
+    def within_guarantee(self, cohort: Cohort) -> bool:
+        """Whether the cohort's next job fits in its queue's guarantee, beside those that have been promised room."""
+        return any(
+            g.covers(plus(self._headroom.used(g.tally), self._promised.get(g.tally, NO_USE)), cohort.use)
+            for g in cohort.terms.guarantees[:1]
+        )
+
+    def promise(self, cohort: Cohort, use: Use) -> None:
+        for guarantee in cohort.terms.guarantees:
+            self._promised[guarantee.tally] = plus(self._promised.get(guarantee.tally, NO_USE), use)
+
+    def tier(self, cohort: Cohort) -> int:
+        if not (guarantees := cohort.terms.guarantees):
+            return BORROWING
+        used = self._headroom.used
+        if self.within_guarantee(cohort):
+            return GUARANTEED
+        return UNDER_GUARANTEE if any(g.is_short(used(g.tally), cohort.use) for g in guarantees) else BORROWING
+
+    def turn(self, cohort: Cohort, position: int) -> Turn:
+        job = cohort.jobs[position]
+        rank: Rank = (-self.priority(cohort, job), job)
+        if self._yields_to and (ahead := self._yields_to.get(cohort)) and ahead > rank:
+            rank = (*ahead[:2], -cohort.demand.priority, *rank)
+        return Turn(PREEMPTING if job.key in self._state.claims else self.tier(cohort), rank, cohort, position)
+
+    def __iter__(self) -> Iterator[Turn]:
+        while self._heap:
+            turn = heapq.heappop(self._heap)
+            # Starts earlier in the cycle may have used up the queue's guarantee.
+            if PREEMPTING < turn.tier < BORROWING and (tier := self.tier(turn.cohort)) != turn.tier:
+                heapq.heappush(self._heap, turn._replace(tier=tier))
+            else:
+                yield turn
+
+    def advance(self, turn: Turn) -> None:
+        if turn.position + 1 < len(turn.cohort.jobs):
+            heapq.heappush(self._heap, self.turn(turn.cohort, turn.position + 1))

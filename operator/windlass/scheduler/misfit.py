@@ -1,0 +1,42 @@
+"""Why a request can never fit in a queue, and what to ask for instead."""
+
+from windlass.api.manifests import suggest
+from windlass.api.units import MIB, format_memory
+from windlass.policy.refusal import Refusal, counted, listed
+from windlass.scheduler.fleet import Fleet
+from windlass.scheduler.jobs import Demand
+
+
+def never_fits(fleet: Fleet, demand: Demand) -> Refusal:
+    queue, request = demand.credentials.queue, demand.request
+    hosts = fleet.site.hosts_of(queue)
+    known = {name for host in hosts for name in host.properties}
+    for part in request.parts:
+        for name in sorted(part.properties - known) if hosts else ():
+            hint = suggest(name, known, "properties")
+            return Refusal("NeverFits", f'spec.resources: no node of queue "{queue}" has property "{name}"; {hint}')
+        if hosts and part.host and not any(part._replace(properties=frozenset()).suits(host) for host in hosts):
+            hint = suggest(part.host, (host.name for host in hosts), "nodes")
+            return Refusal("NeverFits", f'spec.resources: queue "{queue}" has no node "{part.host}"; {hint}')
+    pools = fleet.site.pools_of(queue)
+    if not hosts:
+        cause = f"its pools ({listed(pools)}) hold none that it may use" if pools else "no NodePool is open to it"
+        return Refusal("NeverFits", f'queue "{queue}" has no nodes: {cause}')
+    domains = fleet.node_set(demand).domains
+    rooms = [fleet.site.hosts[node].room for domain in domains for node in domain.nodes]
+    if not rooms:
+        return Refusal("NeverFits", f'spec.resources: no node of queue "{queue}" suits {request.describe()}')
+    cpus, gpus, memory, _ = map(max, zip(*rooms, strict=True))
+    have = (
+        f"{counted(len(rooms), 'suitable node')} with {counted(sum(room[0] for room in rooms), 'CPU')} in all, "
+        f"and at most {counted(cpus, 'CPU')}, {counted(gpus, 'GPU')} and {format_memory(memory // MIB * MIB)} on one"
+    )
+    if len(domains) > 1:
+        have += (
+            f"; a job stays in one topology domain, of at most {counted(max(len(d.nodes) for d in domains), 'node')}"
+        )
+    fix = "ask for less"
+    if request.scatter and request.cpus <= sum(room[0] for room in rooms) and not request.least_gpus:
+        fix += f", or write cpus: {request.cpus} for CPUs on any nodes"
+    message = f'spec.resources: {request.describe()} can never fit in queue "{queue}", which has {have}; {fix}'
+    return Refusal("NeverFits", message)

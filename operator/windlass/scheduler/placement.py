@@ -1,0 +1,182 @@
+"""Choosing nodes for a request, given what is free on each. Nodes are positions in a list of hosts."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from windlass.policy.hosts import Host, Room
+from windlass.policy.request import Part, Request
+from windlass.scheduler.jobs import Share, Shares
+
+
+class Candidates(Protocol):
+    def preferred(self, cpus: int) -> Iterable[int]:
+        """Nodes in the order in which to use them. Those with fewer free CPUs may be left out."""
+
+    def largest(self) -> Iterable[int]:
+        """Nodes with the most free CPUs first."""
+
+
+class Listed(NamedTuple):
+    """Candidates in a given order of preference."""
+
+    nodes: Sequence[int]
+    room: Callable[[int], Room]
+
+    def preferred(self, cpus: int) -> Iterable[int]:
+        return self.nodes
+
+    def largest(self) -> Iterable[int]:
+        return sorted(self.nodes, key=lambda node: -self.room(node)[0])
+
+
+def copies_that_fit(request: Request, part: Part, host: Host, room: Room) -> int:
+    cpus, gpus, memory, pods = room
+    gpus, memory = gpus - request.node_gpus, memory - request.node_memory
+    if cpus < part.cpus or pods < 1 or gpus < 0 or memory < 0 or (request.exclusive and cpus < host.room[0]):
+        return 0
+    if (part.host or part.properties) and not part.suits(host):
+        return 0
+    copies = cpus // part.cpus
+    if part.gpus:
+        copies = min(copies, gpus // part.gpus)
+    each = host.memory_per_cpu * part.cpus if part.memory is None else part.memory
+    return min(copies, memory // each) if each else copies
+
+
+def usable_cpus(request: Request, host: Host, room: Room) -> int:
+    """The most that a node could give the request. Exact for equal parts, and otherwise never too low."""
+    cpus = 0
+    for part in request.parts:
+        copies = copies_that_fit(request, part, host, room)
+        cpus = max(cpus, part.cpus * bool(copies)) if request.scatter else cpus + part.cpus * min(copies, part.copies)
+    cpus = min(cpus, room[0])
+    return 0 if cpus < 0 or (request.most_nodes == 1 and cpus < request.cpus) else cpus
+
+
+def _memory(part: Part, host: Host) -> int:
+    return host.memory_per_cpu * part.cpus if part.memory is None else part.memory
+
+
+# Node -> the position of a part -> how many copies of it go there.
+_Assignment = dict[int, dict[int, int]]
+
+
+class _Placer(NamedTuple):
+    request: Request
+    hosts: Sequence[Host]
+    candidates: Candidates
+    room: Callable[[int], Room]
+
+    def fits(self, part: Part, node: int) -> int:
+        return copies_that_fit(self.request, part, self.hosts[node], self.room(node))
+
+    def scatter(self) -> _Assignment | None:
+        """A matching of pieces to distinct nodes. One is found whenever one exists."""
+        parts = self.request.parts
+        owner: dict[int, int] = {}
+        unseen = [(n for n in self.candidates.preferred(p.cpus) if n not in owner) for p in parts]
+
+        def fresh_node(position: int) -> int | None:
+            return next((node for node in unseen[position] if self.fits(parts[position], node)), None)
+
+        def add_piece(position: int) -> bool:
+            # If every node that suits it is taken, another part gives one up and looks for a new one, and so on.
+            gives_up: dict[int, tuple[int, int] | None] = {position: None}
+            seekers = deque([position])
+            while seekers:
+                seeker = seekers.popleft()
+                if (node := fresh_node(seeker)) is not None:
+                    owner[node] = seeker
+                    while step := gives_up[seeker]:
+                        node, seeker = step
+                        owner[node] = seeker
+                    return True
+                for node, holder in owner.items():
+                    if holder not in gives_up and self.fits(parts[seeker], node):
+                        gives_up[holder] = (node, seeker)
+                        seekers.append(holder)
+            return False
+
+        if all(add_piece(position) for position, part in enumerate(parts) for _ in range(part.copies)):
+            return {node: {position: 1} for node, position in owner.items()}
+        return None
+
+    def gather(self) -> _Assignment | None:
+        """Equal pieces on as few nodes as have room: the largest first, and the rest where it fits best."""
+        (part,) = self.request.parts
+        chosen: _Assignment = {}
+        left = part.copies
+        for node in self.candidates.largest():
+            copies = self.fits(part, node)
+            if copies >= left:
+                options = (n for n in self.candidates.preferred(left * part.cpus) if n not in chosen)
+                return chosen | {next(n for n in options if self.fits(part, n) >= left): {0: left}}
+            if copies:
+                chosen[node] = {0: copies}
+                left -= copies
+        return None
+
+    def pack(self, nodes: Sequence[int]) -> _Assignment | None:
+        """Unequal pieces that may share nodes: the hardest to place first, into nodes already in use if they can."""
+        chosen: _Assignment = {}
+        left: dict[int, Room] = {}
+        parts = self.request.parts
+        hardest_first = sorted(
+            enumerate(parts), key=lambda e: (not e[1].host, -len(e[1].properties), -e[1].gpus, -e[1].cpus)
+        )
+        for position, part in hardest_first:
+            wanted = part.copies
+            for node in [*chosen, *(node for node in nodes if node not in chosen)]:
+                host, room = self.hosts[node], left.get(node) or self.room(node)
+                rule = self.request._replace(exclusive=False) if node in chosen else self.request
+                if copies := min(wanted, copies_that_fit(rule, part, host, room)):
+                    chosen.setdefault(node, {})[position] = copies
+                    taken = (part.cpus, part.gpus, _memory(part, host), 0)
+                    left[node] = tuple(have - copies * each for have, each in zip(room, taken, strict=True))
+                    if not (wanted := wanted - copies):
+                        break
+            else:
+                return None
+        return chosen
+
+    def assign(self) -> _Assignment | None:
+        request = self.request
+        if request.scatter:
+            return self.scatter()
+        for node in self.candidates.preferred(request.cpus):
+            if usable_cpus(request, self.hosts[node], self.room(node)) >= request.cpus:
+                if len(request.parts) == 1:
+                    return {node: {0: request.parts[0].copies}}
+                if whole := self.pack([node]):
+                    return whole
+        if request.most_nodes == 1:
+            return None
+        return self.gather() if len(request.parts) == 1 else self.pack(list(self.candidates.largest()))
+
+    def share(self, node: int, copies: dict[int, int]) -> Share:
+        request, host = self.request, self.hosts[node]
+        cpus, gpus, memory = 0, request.node_gpus, request.node_memory
+        for position, count in copies.items():
+            part = request.parts[position]
+            cpus, gpus, memory = (
+                cpus + count * part.cpus,
+                gpus + count * part.gpus,
+                memory + count * _memory(part, host),
+            )
+        if not request.exclusive:
+            return Share(host.name, cpus, gpus, memory, cpus)
+        if any(request.parts[position].memory is None for position in copies):
+            memory = max(memory, min(self.room(node)[2], host.memory_per_cpu * host.slots))
+        return Share(host.name, cpus, gpus, memory, host.slots)
+
+
+def place(
+    request: Request, hosts: Sequence[Host], candidates: Candidates, room: Callable[[int], Room]
+) -> Shares | None:
+    """All of the request or nothing. The shares follow the order of its parts, so the first part is the head."""
+    placer = _Placer(request, hosts, candidates, room)
+    chosen = placer.assign()
+    if chosen is None or (request.most_nodes is not None and len(chosen) > request.most_nodes):
+        return None
+    return tuple([placer.share(node, chosen[node]) for node in sorted(chosen, key=lambda n: (min(chosen[n]), n))])

@@ -1,0 +1,53 @@
+"""Why a job waits, in words."""
+
+from functools import lru_cache
+
+from windlass.policy.limits import Rule
+from windlass.policy.refusal import listed
+from windlass.policy.request import Request
+from windlass.policy.site import POLICY
+from windlass.scheduler.decisions import Wait
+from windlass.scheduler.state import Cohort, State
+
+_CACHED = 2**16
+
+STRICT_ORDER = Wait("Priority", f"a job of higher priority is blocked, and {POLICY} spec.backfill.mode is None")
+
+
+@lru_cache(_CACHED)
+def resources(request: Request) -> Wait:
+    return Wait("Resources", f"waiting for running jobs to free {request.describe()}; nodes are booked for it")
+
+
+@lru_cache(_CACHED)
+def priority(request: Request) -> Wait:
+    return Wait("Priority", f"behind jobs of higher priority, with no room beside them for {request.describe()}")
+
+
+@lru_cache(_CACHED)
+def limit(rule: Rule, *, booked: bool) -> Wait:
+    if booked:
+        return Wait(rule.reason, f"{rule.describe()}, and what is left is booked for a job of higher priority")
+    return Wait(rule.reason, f"starting it would exceed a limit: {rule.describe()}")
+
+
+def preempting(request: Request) -> Wait:
+    return Wait("Preempting", f"waiting for preempted jobs to free {request.describe()}")
+
+
+def reservation(cohort: Cohort) -> Wait:
+    if own := cohort.demand.reservation:
+        return Wait("Reservation", f"waiting for a window of Reservation/{own} with room for its whole walltime")
+    names = listed(f"Reservation/{name}" for name in cohort.nodes.closed_by)
+    cause = "its walltime would run into" if cohort.demand.walltime else "it has no walltime, so it would run into"
+    return Wait("Reservation", f"{cause} {names}, whose spec.access does not admit it")
+
+
+def unavailable(state: State, cohort: Cohort) -> Wait:
+    causes: dict[str, list[str]] = {}
+    for node in (node for domain in cohort.nodes.domains for node in domain.nodes):
+        host = state.hosts[node]
+        if state.rooms[node] != host.room:
+            causes.setdefault(host.unavailable or "used by other pods", []).append(host.name)
+    details = "; ".join(f"{cause}: {listed(names, 3)}" for cause, names in causes.items())
+    return Wait("NodesUnavailable", f"too few nodes are available for {cohort.demand.request.describe()} ({details})")

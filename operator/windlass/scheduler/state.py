@@ -1,0 +1,243 @@
+"""The jobs and nodes that a cycle reads, kept up to date one change at a time.
+
+Waiting jobs are held in cohorts of equal demand, and each node's profile is rebuilt only when the node changes.
+So a cycle costs in proportion to the kinds of job that wait, and not to their number.
+"""
+
+import math
+from bisect import bisect_left, insort
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from windlass.api.node import Load
+from windlass.policy.credentials import Credentials
+from windlass.policy.fairshare import Shares as FairShares
+from windlass.policy.fairshare import fair_share_values
+from windlass.policy.hosts import Host, Room, memory_share
+from windlass.policy.limits import NO_USE, LimitBook, Tally, Terms, Use
+from windlass.policy.priority import NOMINAL_WALLTIME, Formula, Values, credential_values, resource_values
+from windlass.policy.request import Request
+from windlass.policy.site import Site
+from windlass.scheduler.decisions import Decisions
+from windlass.scheduler.fleet import Fleet, NodeSet, place_on
+from windlass.scheduler.headroom import Holders
+from windlass.scheduler.jobs import NEVER, Demand, Running, Waiting, use_of
+from windlass.scheduler.profile import Profile, make_profile, minus, plus
+
+# Run times are predicted from this many of the user's last jobs (Tsafrir, Etsion and Feitelson, 2007).
+_PREDICT_FROM = 2
+
+
+@dataclass(eq=False, slots=True)
+class Cohort:
+    """Waiting jobs with the same demand, oldest first. No weight lets a later one outrank an earlier one."""
+
+    demand: Demand
+    nodes: NodeSet
+    terms: Terms
+    use: Use
+    duration: float
+    run_time: float = 0
+    base_priority: float = 0  # All but the service component, which grows with time.
+    jobs: list[Waiting] = field(default_factory=list)
+
+
+class State:
+    """A snapshot for `schedule`, which only reads it. Its owner does not change it while a cycle runs.
+
+    `overhead` is the time allowed beyond a job's walltime for starting and stopping it.
+    """
+
+    def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
+        self.site = site
+        self.fleet = Fleet(site, now)
+        self.limits = LimitBook(site)
+        self.formula = Formula(site)
+        self.overhead = overhead
+        self.hosts: list[Host] = list(site.hosts)
+        self.rooms: list[Room] = [host.room_beside({}) for host in self.hosts]
+        self.cohorts: dict[Demand, Cohort] = {}
+        self.running: dict[str, Running] = {}
+        self.used: dict[Tally, Use] = {}
+        self.bypassed: dict[str, int] = {}
+        self.claims: Collection[str] = ()  # Waiting jobs for which others are being preempted.
+        self.fair_shares: FairShares = {}
+        self.recent_runs: dict[str, tuple[float, ...]] = {}
+        self._waiting: dict[str, tuple[Cohort, Waiting]] = {}
+        self._by_user: dict[str, dict[Cohort, None]] = {}
+        self._own_priorities: dict[str, int] = {}  # For each user, how many cohorts have one.
+        self._holders: dict[Tally, dict[str, tuple[float, Use]]] = {}
+        self._on_node: list[dict[str, tuple[float, Room]]] = [{} for _ in self.hosts]
+        self._profiles = [make_profile(room, ()) for room in self.rooms]
+        self._free_cpus = [room[0] for room in self.rooms]
+        self._stale: set[int] = set()
+        self._credential_points: dict[tuple[Credentials, tuple[str, ...]], float] = {}
+        self._possible: dict[tuple[NodeSet, Request], bool] = {}
+
+    def carry_over(self, old: "State") -> None:
+        """Takes what does not depend on the site. Waiting jobs do, so the owner judges and enqueues them anew."""
+        self.bypassed, self.claims, self.recent_runs = old.bypassed, old.claims, old.recent_runs
+        self.fair_shares = old.fair_shares
+        for job in old.running.values():
+            self.run(job)
+
+    def note(self, decisions: Decisions) -> None:
+        """Keeps what the next cycle needs to know of this one."""
+        self.claims = decisions.claims
+        for key, count in decisions.bypasses.items():
+            self.bypassed[key] = self.bypassed.get(key, 0) + count
+
+    def next_change(self, now: float) -> float:
+        """When a cycle may next decide otherwise with no job or node having changed, ageing aside."""
+        edges = [edge for _, windows in self.fleet.reserved.values() for window in windows for edge in window]
+        if protected := self.site.policy.preemption.minimum_run_time:
+            edges += [job.start + protected for job in self.running.values()]
+        return min((edge for edge in edges if edge > now), default=math.inf)
+
+    # Waiting jobs
+
+    def enqueue(self, job: Waiting, demand: Demand) -> Cohort:
+        if (cohort := self.cohorts.get(demand)) is None:
+            cohort = self.cohorts[demand] = self.make_cohort(demand)
+            user = demand.credentials.user
+            self._by_user.setdefault(user, {})[cohort] = None
+            if demand.priority:
+                self._own_priorities[user] = self._own_priorities.get(user, 0) + 1
+        insort(cohort.jobs, job)
+        self._waiting[job.key] = (cohort, job)
+        return cohort
+
+    def dequeue(self, key: str) -> None:
+        if key not in self._waiting:
+            return
+        cohort, job = self._waiting.pop(key)
+        del cohort.jobs[bisect_left(cohort.jobs, job)]
+        if not cohort.jobs:
+            user = cohort.demand.credentials.user
+            del self.cohorts[cohort.demand], self._by_user[user][cohort]
+            if cohort.demand.priority:
+                self._own_priorities[user] -= 1
+                if not self._own_priorities[user]:
+                    del self._own_priorities[user]
+
+    def waiting(self, key: str) -> tuple[Cohort, Waiting] | None:
+        return self._waiting.get(key)
+
+    def self_ordered(self) -> list[Collection[Cohort]]:
+        """The cohorts of each user who has given a job a priority of their own."""
+        return [self._by_user[user] for user in self._own_priorities]
+
+    def make_cohort(self, demand: Demand) -> Cohort:
+        cohort = Cohort(
+            demand=demand,
+            nodes=self.fleet.node_set(demand),
+            terms=self.limits.terms(demand.credentials),
+            use=demand.least_use,
+            duration=demand.walltime + self.overhead if demand.walltime else math.inf,
+        )
+        self._rate(cohort)
+        return cohort
+
+    # Priority
+
+    def standing_values(self, demand: Demand) -> Values:
+        """The factors of a job's priority that do not depend on its age."""
+        return (
+            credential_values(self.site, demand.credentials, demand.groups)
+            | fair_share_values(self.site, self.fair_shares, demand.credentials)
+            | resource_values(demand.request, demand.nodes, demand.walltime)
+        )
+
+    def _rate(self, cohort: Cohort) -> None:
+        demand, formula = cohort.demand, self.formula
+        key = (demand.credentials, demand.groups)
+        if key not in self._credential_points:
+            values = self.standing_values(demand)
+            self._credential_points[key] = sum(formula.component(c, values) for c in ("credentials", "fairShare"))
+        resources = formula.component("resources", resource_values(demand.request, demand.nodes, demand.walltime))
+        cohort.base_priority = self._credential_points[key] + resources
+        cohort.run_time = self._run_time(demand)
+
+    def _run_time(self, demand: Demand) -> float:
+        walltime = demand.walltime or NOMINAL_WALLTIME
+        if self.site.policy.priority.run_time == "Predicted":
+            runs = self.recent_runs.get(demand.credentials.user, ())
+            if len(runs) == _PREDICT_FROM:
+                return max(1, min(walltime, sum(runs) / len(runs)))
+        return walltime
+
+    def set_fair_shares(self, shares: FairShares) -> None:
+        self.fair_shares = shares
+        self._credential_points.clear()
+        for cohort in self.cohorts.values():
+            self._rate(cohort)
+
+    def record_run(self, user: str, seconds: float) -> None:
+        self.recent_runs[user] = (*self.recent_runs.get(user, ()), seconds)[-_PREDICT_FROM:]
+        for cohort in self._by_user.get(user, ()) if self.site.policy.priority.run_time == "Predicted" else ():
+            cohort.run_time = self._run_time(cohort.demand)
+
+    # Running jobs
+
+    def end_of(self, start: float, walltime: int | None) -> float:
+        return start + walltime + self.overhead if walltime else NEVER
+
+    def run(self, job: Running) -> None:
+        """Adds a running job, or replaces what was known of it."""
+        key = job.job.key
+        self.dequeue(key)
+        self.release(key)
+        self.running[key] = job
+        use = use_of(job.shares)
+        for tally in self.limits.terms(job.demand.credentials).tallies:
+            self.used[tally] = plus(self.used.get(tally, NO_USE), use)
+            self._holders.setdefault(tally, {})[key] = (job.end, use)
+        for share in job.shares:
+            if (node := self.fleet.index.get(share.node)) is not None:
+                # An exclusive job keeps its node to itself, even if the node gains slots.
+                slots = max(share.slots, self.hosts[node].slots * job.demand.request.exclusive)
+                self._on_node[node][key] = (job.end, (slots, *share.room[1:]))
+                self._stale.add(node)
+
+    def release(self, key: str) -> None:
+        if (job := self.running.pop(key, None)) is None:
+            return
+        for tally in self.limits.terms(job.demand.credentials).tallies:
+            self.used[tally] = minus(self.used[tally], self._holders[tally].pop(key)[1])
+        for share in job.shares:
+            if (node := self.fleet.index.get(share.node)) is not None:
+                del self._on_node[node][key]
+                self._stale.add(node)
+
+    @property
+    def holders(self) -> Holders:
+        return self._holders
+
+    # Nodes
+
+    def set_foreign(self, name: str, load: Load) -> None:
+        """What other people's pods ask of a node. They count as never ending."""
+        node = self.fleet.index.get(name)
+        if node is not None and (room := self.hosts[node].room_beside(load)) != self.rooms[node]:
+            self.rooms[node] = room
+            self.hosts[node] = self.hosts[node]._replace(memory_per_cpu=memory_share(room))
+            self._stale.add(node)
+            self._possible.clear()
+
+    def jobs_on(self, node: int) -> Mapping[str, tuple[float, Room]]:
+        return self._on_node[node]
+
+    def profiles(self) -> tuple[Sequence[Profile], Sequence[int]]:
+        """Each node's room over time, and its free CPUs now."""
+        while self._stale:
+            node = self._stale.pop()
+            self._profiles[node] = make_profile(self.rooms[node], self._on_node[node].values())
+            self._free_cpus[node] = self._profiles[node].free[0][0]
+        return self._profiles, self._free_cpus
+
+    def is_possible(self, cohort: Cohort) -> bool:
+        """Whether the job would fit once every running job has ended, with nodes and foreign pods as they are."""
+        key = (cohort.nodes, cohort.demand.request)
+        if (possible := self._possible.get(key)) is None:
+            possible = self._possible[key] = place_on(*key, self.hosts, self.rooms.__getitem__) is not None
+        return possible

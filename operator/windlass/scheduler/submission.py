@@ -1,0 +1,249 @@
+"""Whether a queue takes a job, and on what terms. Admission asks at submission, and the operator again later."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from windlass.api.access import Submitter
+from windlass.api.job import JobSpec, Placement, Resources
+from windlass.api.manifests import suggest
+from windlass.api.queue import Queue
+from windlass.api.terms import JobDefaults
+from windlass.api.units import MIB, format_duration, format_memory
+from windlass.policy import access, reservations, routing
+from windlass.policy.bounds import Bounds, bounds_of
+from windlass.policy.credentials import Credentials, charged_account, charged_group, choose_qos
+from windlass.policy.defaults import defaults_of, fill_resources
+from windlass.policy.limits import GPUS, JOBS, MEMORY, NODES, LimitBook, Tally
+from windlass.policy.refusal import Refusal
+from windlass.policy.request import Request, make_request
+from windlass.policy.site import POLICY
+from windlass.scheduler.fleet import Fleet
+from windlass.scheduler.jobs import Demand, use_of
+from windlass.scheduler.misfit import never_fits
+
+_MOST_REMEMBERED = 100_000
+
+# How many unfinished jobs a tally holds.
+Count = Callable[[Tally], int]
+
+
+class Ask(NamedTuple):
+    """The fields of a job that policy looks at."""
+
+    who: Submitter
+    resources: Resources
+    walltime: int | None = None
+    group: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    reservation: str | None = None
+    priority: int = 0
+    rerunnable: bool = True
+    has_image: bool = True
+
+    @classmethod
+    def of(cls, spec: JobSpec) -> "Ask":
+        assert spec.submitter
+        return cls(
+            spec.submitter,
+            spec.resources,
+            spec.walltime,
+            spec.group,
+            spec.account,
+            spec.qos,
+            spec.reservation,
+            spec.priority,
+            spec.rerunnable,
+            spec.image is not None,
+        )
+
+
+class Accepted(NamedTuple):
+    """A job in a queue, with that queue's defaults filled in."""
+
+    route: tuple[str, ...]  # The routing queues passed, and then this queue.
+    ask: Ask
+    credentials: Credentials
+    defaults: JobDefaults
+    demand: Demand | None  # None in a routing queue.
+
+
+class Gate:
+    """Good for one Fleet. It remembers its answers, since a site's jobs are mostly alike."""
+
+    def __init__(self, fleet: Fleet, limits: LimitBook) -> None:
+        self.site = fleet.site
+        self._fleet = fleet
+        self._limits = limits
+        self._answers: dict[tuple[tuple[str, ...], Ask], Accepted | Refusal] = {}
+
+    def submit(self, asked_queue: str | None, ask: Ask, count: Count) -> tuple[Accepted, Accepted | None]:
+        """The job in the queue that it enters, and in the one where it would run, unless it must wait for that."""
+        queue, _ = routing.entry_queue(self.site, ask.who, asked_queue)
+        entered = self._enter(queue, (), ask, count)
+        try:
+            return entered, self.route(entered, count, submitting=True)
+        except Refusal as refusal:
+            if refusal.temporary:
+                return entered, None
+            raise
+
+    def route(self, job: Accepted, count: Count, *, submitting: bool = False) -> Accepted:
+        """Takes a job through routing queues to one that runs it."""
+        dead_ends: dict[tuple[str, Ask], Refusal] = {}  # Routes can fan out and meet again.
+
+        def onward(job: Accepted) -> Accepted:
+            if job.demand:
+                return job
+            if not submitting:
+                routing.check_started(self.site, job.route[-1])
+            return routing.first_destination(self.site, job.route, lambda queue: step(queue, job))
+
+        def step(queue: Queue, job: Accepted) -> Accepted:
+            if (queue.name, job.ask) in dead_ends:
+                raise dead_ends[queue.name, job.ask]
+            try:
+                # The job already counts in the tallies of the queue that holds it.
+                return onward(self._enter(queue, job.route, job.ask, lambda t: count(t) - (t in counted_in)))
+            except Refusal as refusal:
+                dead_ends[queue.name, job.ask] = refusal
+                raise
+
+        counted_in = () if submitting else self._limits.terms(job.credentials).tallies
+        return onward(job)
+
+    def resume(self, route: tuple[str, ...], ask: Ask) -> Accepted:
+        """The terms of a job that has taken this route. Access is checked again, against today's policy."""
+        # A routing queue that has since been deleted no longer has a say.
+        *passed, last = route
+        job = None
+        for name in [*(name for name in passed if name in self.site.queues), last]:
+            job = self._accept((*job.route, name) if job else (name,), job.ask if job else ask)
+        assert job
+        return job._replace(route=route)
+
+    def _enter(self, queue: Queue, path: tuple[str, ...], ask: Ask, count: Count) -> Accepted:
+        # Refusals that last come first, so that a job waits only for a queue that would take it.
+        routing.check_entry(self.site, queue, ask.who, routed=bool(path), entering=False)
+        job = self._accept((*path, queue.name), ask)
+        routing.check_entry(self.site, queue, ask.who, routed=bool(path))
+        for rule in self._limits.terms(job.credentials).queued:
+            if count(rule.tally) >= rule.value:
+                raise Refusal("QueueFull", f'queue "{queue.name}" is full: {rule.describe()}', temporary=True)
+        return job
+
+    def _accept(self, route: tuple[str, ...], ask: Ask) -> Accepted:
+        if (answer := self._answers.get((route, ask))) is None:
+            if len(self._answers) > _MOST_REMEMBERED:
+                self._answers.clear()
+            try:
+                answer = self._judge(route, ask)
+            except Refusal as refusal:
+                answer = refusal
+            self._answers[route, ask] = answer
+        if isinstance(answer, Refusal):
+            raise answer.with_traceback(None)
+        return answer
+
+    def _judge(self, route: tuple[str, ...], ask: Ask) -> Accepted:
+        site, queue = self.site, self.site.queue(route[-1])
+        routing.check_entry(site, queue, ask.who, routed=len(route) > 1, entering=False)
+        defaults, bounds = defaults_of(site, queue.name), bounds_of(site, queue.name)
+        longest = bounds.maximum("walltime")
+        walltime = ask.walltime or defaults.walltime
+        if longest and not ask.walltime and (walltime or not queue.spec.route_to):
+            walltime = min(walltime or longest, longest)
+        bounds.check("walltime", walltime)
+        group, account = charged_group(site, ask.who, ask.group), charged_account(site, ask.who, ask.account)
+        credentials = Credentials(ask.who.user, queue.name, group, account)
+        resources = fill_resources(ask.resources, defaults)
+        ask = ask._replace(resources=resources, walltime=walltime, has_image=ask.has_image or bool(defaults.image))
+        if queue.spec.route_to:
+            if resources.has_shape:
+                request = make_request(resources)
+                _check_bounds(bounds, request, None if request.divisible else request.pieces, request.least_memory)
+            return Accepted(route, ask, credentials, defaults, None)
+        if not ask.has_image:
+            message = f'spec.image is required, since neither queue "{queue.name}" nor {POLICY} has defaults.image'
+            raise Refusal("Invalid", message)
+        credentials = credentials._replace(qos=choose_qos(site, credentials, ask.qos))
+        return Accepted(route, *self._fit(ask, credentials, bounds, defaults))
+
+    def _fit(
+        self, ask: Ask, credentials: Credentials, bounds: Bounds, defaults: JobDefaults
+    ) -> tuple[Ask, Credentials, JobDefaults, Demand]:
+        resources = ask.resources if ask.resources.has_shape else ask.resources.replace(nodes=1)
+        resources = resources.replace(placement=resources.placement or self._placement(resources, credentials.queue))
+        request = make_request(resources)
+        _check_bounds(bounds, request, request.pieces if request.scatter else None, 0)
+        demand = Demand(
+            credentials=credentials,
+            groups=ask.who.groups,
+            request=request,
+            walltime=ask.walltime,
+            priority=ask.priority,
+            rerunnable=ask.rerunnable,
+            reservation=ask.reservation,
+            admitted_by=self._admitted_by(ask, credentials),
+        )
+        if not (shares := self._fleet.on_idle_cluster(demand)):
+            raise never_fits(self._fleet, demand)
+        use = use_of(shares)
+        rules = self._limits.terms(credentials).running
+        ceilings = [r.value for r in rules if r.position == MEMORY] + [*filter(None, [bounds.maximum("memory")])]
+        if ceilings and not request.least_memory:
+            # The node's share could break a memory limit that the user has not come near, so it becomes a number.
+            each = min(*ceilings, use[MEMORY]) // request.cpus // MIB * MIB
+            resources = resources.replace(memory_per_cpu=max(each, MIB))
+            return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)
+        nodes = use[NODES] if request.divisible or request.most_nodes else request.pieces
+        _check_bounds(bounds, request, nodes, use[MEMORY], use[GPUS])
+        for rule in rules:
+            if rule.position != JOBS and use[rule.position] > rule.value:
+                need = format_memory(use[MEMORY]) if rule.position == MEMORY else use[rule.position]
+                raise Refusal("NeverFits", f"the job can never run: it needs {need}, and {rule.describe()}")
+        request = make_request(resources, bounds.maximum("nodes"))
+        return (
+            ask._replace(resources=resources),
+            credentials,
+            defaults,
+            demand._replace(request=request, nodes=use[NODES]),
+        )
+
+    def _placement(self, resources: Resources, queue: str) -> Placement:
+        if resources.ncpus and self.site.policy.placement.ncpus == "SingleNode":
+            hosts = [host for host in self.site.hosts_of(queue) if host.properties.issuperset(resources.properties)]
+            return "SingleNode" if any(host.slots >= resources.ncpus for host in hosts) else "Free"
+        return "Free" if resources.cpus or resources.ncpus else self.site.policy.placement.nodes
+
+    def _admitted_by(self, ask: Ask, credentials: Credentials) -> frozenset[str]:
+        site = self.site
+        names = frozenset(
+            n for n, r in site.reservations.items() if reservations.admits(site, r.spec, ask.who, credentials)
+        )
+        if (name := ask.reservation) is None:
+            return names
+        if name not in site.reservations:
+            known = suggest(name, site.reservations, "reservations")
+            raise Refusal("Reservation", f'spec.reservation: there is no reservation "{name}"; {known}')
+        if name not in names:
+            raise Refusal("AccessDenied", f"Reservation/{name} spec.access does not admit {access.describe(ask.who)}")
+        windows = reservations.windows(site.reservations[name].spec, self._fleet.now)
+        if not windows:
+            raise Refusal("Reservation", f"spec.reservation: Reservation/{name} has ended")
+        longest = max(end - start for start, end in windows)
+        if (ask.walltime or float("inf")) > longest:
+            raise Refusal(
+                "Reservation",
+                f"spec.walltime must be set, and under the {format_duration(longest)} of Reservation/{name}",
+            )
+        return names
+
+
+def _check_bounds(bounds: Bounds, request: Request, nodes: int | None, memory: int, gpus: int | None = None) -> None:
+    bounds.check("nodes", nodes)
+    if not request.divisible:
+        bounds.check("ppn", min(part.cpus for part in request.parts), max(part.cpus for part in request.parts))
+    bounds.check("cpus", request.cpus)
+    bounds.check("gpus", gpus if gpus is not None or request.node_gpus else request.least_gpus)
+    bounds.check("memory", memory or None)
