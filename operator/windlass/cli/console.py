@@ -1,0 +1,57 @@
+"""What the commands share: options, errors and output."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+# `can-i` and `lint` answer "no" with 1, so an error is 2.
+ERROR = 2
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+Files = Annotated[
+    list[Path] | None,
+    typer.Option("--filename", "-f", help='Manifests: a file, a folder or "-". May be repeated.', show_default=False),
+]
+
+
+def printable(text: str) -> str:
+    """Users' text must not reach a terminal as control codes."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def fail(message: str) -> NoReturn:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    sys.exit(ERROR)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One line a row, however wide, so that the output can be piped. None is shown as a dash."""
+    table = Table(*headers, box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        table.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
+    console = Console(width=10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))

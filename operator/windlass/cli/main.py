@@ -1,0 +1,31 @@
+"""The `windlass` command. Each subcommand lives in a module of its own."""
+
+import typer
+
+from windlass import __version__
+from windlass.api.manifests import ManifestError
+from windlass.cli import sandbox
+from windlass.cli.console import fail
+from windlass.policy.refusal import Refusal
+
+app = typer.Typer(
+    help="An HPC batch scheduler for Kubernetes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(sandbox.app, name="sandbox")
+
+
+@app.command()
+def version() -> None:
+    """Print the version."""
+    print(__version__)
+
+
+def main() -> None:
+    try:
+        app(prog_name="windlass")
+    except (ManifestError, Refusal) as error:
+        fail(str(error))

@@ -1,0 +1,1 @@
+"""Reading a cluster: shared by the operator and the commands, and free of kopf."""

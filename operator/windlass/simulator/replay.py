@@ -1,0 +1,181 @@
+"""A discrete-event replay: jobs arrive and end, and after each moment with an event the cycle runs."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from windlass.api.access import Submitter
+from windlass.api.job import Resources
+from windlass.api.policy import BackfillPolicy
+from windlass.policy import fairshare, routing
+from windlass.policy.limits import CPUS, GPUS, Tally
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import Site
+from windlass.policy.usage import Usage
+from windlass.scheduler.cycle import schedule
+from windlass.scheduler.decisions import Decisions
+from windlass.scheduler.jobs import NEVER, Running, Waiting, use_of
+from windlass.scheduler.state import State
+from windlass.scheduler.submission import Accepted, Ask, Gate
+
+_ARRIVAL, _END, _WAKE = range(3)
+# Simulated seconds between refreshes of fair share, and of the reservations' windows.
+_FAIR_SHARE_PERIOD = 300
+_CALENDAR_PERIOD = 30 * 86400
+
+
+class Submission(NamedTuple):
+    time: float
+    run_time: float
+    queue: str | None
+    who: Submitter
+    resources: Resources
+    walltime: int | None
+    qos: str | None = None
+
+
+@dataclass(slots=True)
+class Outcome:
+    submission: Submission
+    accepted: Accepted | None = None
+    refusal: Refusal | None = None
+    start: float | None = None  # Of the attempt that ran to its end.
+    end: float | None = None
+    attempt: int = 0
+    backfilled: bool = False
+
+
+class Replay:
+    """`observe` sees each cycle's state and decisions before they are applied."""
+
+    def __init__(
+        self,
+        site: Site,
+        submissions: list[Submission],
+        backfill: BackfillPolicy | None = None,
+        observe: Callable[[State, Decisions, float], None] | None = None,
+    ) -> None:
+        self.outcomes = [Outcome(submission) for submission in submissions]
+        self.preemptions = 0
+        self._site = site
+        self._backfill = backfill
+        self._observe = observe
+        self._events = [(s.time, _ARRIVAL, number, 0) for number, s in enumerate(submissions)]
+        heapq.heapify(self._events)
+        self._state = State(site, self._events[0][0])
+        self._gate = Gate(self._state.fleet, self._state.limits)
+        self._unfinished: Counter[Tally] = Counter()
+        self._routing: dict[int, None] = {}
+        self._usage = Usage() if any(fairshare.targets(site)) else None
+        self._charged_until = self._wake_at = -math.inf
+
+    def run(self) -> list[Outcome]:
+        events = self._events
+        while events:
+            now = events[0][0]
+            while events and events[0][0] == now:
+                _, kind, number, attempt = heapq.heappop(events)
+                if kind == _ARRIVAL:
+                    self._arrive(number)
+                elif kind == _END and attempt == self.outcomes[number].attempt:
+                    self._end(number, now)
+            self._route()
+            if self._state.cohorts:
+                self._refresh(now)
+                self._apply(schedule(self._state, now, backfill=self._backfill), now)
+        return self.outcomes
+
+    def _tally(self, accepted: Accepted, change: int) -> None:
+        for rule in {rule.tally for rule in self._state.limits.terms(accepted.credentials).queued}:
+            self._unfinished[rule] += change
+
+    def _arrive(self, number: int) -> None:
+        outcome = self.outcomes[number]
+        job = outcome.submission
+        try:
+            ask = Ask(job.who, job.resources, job.walltime, qos=job.qos)
+            outcome.accepted, _ = self._gate.submit(job.queue, ask, self._unfinished.__getitem__)
+        except Refusal as refusal:
+            outcome.refusal = refusal
+            return
+        self._tally(outcome.accepted, +1)
+        self._routing[number] = None
+
+    def _route(self) -> None:
+        for number in list(self._routing):
+            outcome = self.outcomes[number]
+            assert outcome.accepted
+            try:
+                routed = self._gate.route(outcome.accepted, self._unfinished.__getitem__)
+                routing.check_started(self._site, routed.credentials.queue)
+            except Refusal:
+                continue
+            assert routed.demand
+            self._tally(outcome.accepted, -1)
+            self._tally(routed, +1)
+            outcome.accepted = routed
+            del self._routing[number]
+            self._state.enqueue(Waiting(outcome.submission.time, number, str(number)), routed.demand)
+
+    def _end(self, number: int, now: float) -> None:
+        state, outcome = self._state, self.outcomes[number]
+        job = state.running[str(number)]
+        self._charge(job, now)
+        state.release(job.job.key)
+        if job.stopping:
+            state.enqueue(job.job, job.demand)
+            return
+        assert outcome.accepted
+        outcome.start, outcome.end = job.start, now
+        state.record_run(job.demand.credentials.user, now - job.start)
+        state.bypassed.pop(job.job.key, None)
+        self._tally(outcome.accepted, -1)
+
+    def _charge(self, job: Running, now: float) -> None:
+        if self._usage:
+            use, since = use_of(job.shares), max(job.start, self._charged_until)
+            interval = self._site.policy.fair_share.interval
+            self._usage.charge(job.demand.credentials, use[CPUS], use[GPUS], since, now, interval)
+
+    def _refresh(self, now: float) -> None:
+        if self._site.reservations and now > self._state.fleet.now + _CALENDAR_PERIOD:
+            old, self._state = self._state, State(self._site, now)
+            self._state.carry_over(old)
+            for cohort in old.cohorts.values():
+                for waiting in cohort.jobs:
+                    self._state.enqueue(waiting, cohort.demand)
+        if self._usage and now >= self._charged_until + _FAIR_SHARE_PERIOD:
+            for job in self._state.running.values():
+                self._charge(job, now)
+            self._charged_until = now
+            self._state.set_fair_shares(fairshare.shares(self._site, self._usage, now))
+
+    def _apply(self, decisions: Decisions, now: float) -> None:
+        state = self._state
+        if self._observe:
+            self._observe(state, decisions, now)
+        state.note(decisions)
+        for job, demand, shares, backfilled in decisions.starts:
+            outcome = self.outcomes[job.number]
+            outcome.attempt += 1
+            outcome.backfilled = backfilled
+            state.run(Running(job, demand, shares, now, state.end_of(now, demand.walltime)))
+            run_time = min(outcome.submission.run_time, demand.walltime or math.inf)
+            heapq.heappush(self._events, (now + run_time, _END, job.number, outcome.attempt))
+        for preemption in decisions.preemptions:
+            victim = state.running[preemption.victim]
+            outcome = self.outcomes[victim.job.number]
+            gone = now + self._site.policy.preemption.grace_period
+            if victim.start + outcome.submission.run_time > gone:
+                self.preemptions += 1
+                outcome.attempt += 1
+                state.run(victim._replace(end=gone, stopping=True))
+                heapq.heappush(self._events, (gone, _END, victim.job.number, outcome.attempt))
+        if self._site.reservations or self._site.policy.preemption.minimum_run_time:
+            due = state.next_change(now)
+            if due < NEVER and due != self._wake_at and (state.running or decisions.bookings):
+                self._wake_at = due
+                heapq.heappush(self._events, (due, _WAKE, 0, 0))

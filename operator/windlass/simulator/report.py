@@ -1,0 +1,92 @@
+"""From a trace and a site's manifests to the figures of a replay."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from statistics import fmean
+
+from windlass.api.access import Submitter
+from windlass.api.base import Json, Metadata, Resource
+from windlass.api.job import Resources
+from windlass.api.node import Node
+from windlass.api.nodepool import NodePool
+from windlass.api.policy import BackfillPolicy
+from windlass.api.queue import Queue
+from windlass.policy.routing import DEFAULT_QUEUE
+from windlass.policy.site import Site
+from windlass.simulator.replay import Replay, Submission
+from windlass.simulator.swf import Trace, TraceError
+
+# Jobs shorter than this count as this long in the bounded slowdown, as in the literature.
+SLOWDOWN_BOUND = 10
+_AMPLE_MEMORY_PER_CPU = 2**36
+
+
+def make_site(objects: Iterable[Resource], nodes: list[Node], cpus: int | None) -> Site:
+    """The manifests, with a pool, a queue and the trace's machine added where they have none.
+
+    A trace records no placement, so its machine is one node with all the processors.
+    """
+    objects = list(objects)
+    for kind in (NodePool, Queue):
+        if not any(isinstance(item, kind) for item in objects):
+            objects.append(kind(metadata=Metadata(name=DEFAULT_QUEUE)))
+    if not nodes:
+        if not cpus:
+            raise TraceError("the trace's header has no MaxProcs or MaxNodes: give the machine's size with --cpus")
+        nodes = [Node("machine", cpus, {"cpu": cpus * 1000, "memory": cpus * _AMPLE_MEMORY_PER_CPU, "pods": cpus})]
+    return Site(objects, [node._replace(ready=True) for node in nodes])
+
+
+def _submissions(trace: Trace, site: Site, *, perfect_estimates: bool) -> list[Submission]:
+    who = cache(lambda user, group: Submitter(user=f"u{user}", groups=(f"g{group}",) if group >= 0 else ()))
+    resources = cache(lambda cpus: Resources(cpus=cpus))
+    submissions = []
+    for job in trace.jobs:
+        # A job that outran its estimate was let run, so what it ran is what it was granted.
+        estimate = job.run_time if perfect_estimates else max(job.estimate or 0, job.run_time)
+        queue = f"q{job.queue}" if site.find(f"q{job.queue}") else None
+        submissions.append(
+            Submission(
+                time=trace.start + job.submitted,
+                run_time=job.run_time,
+                queue=queue,
+                who=who(job.user, job.group),
+                resources=resources(job.cpus),
+                walltime=max(1, math.ceil(estimate)),
+            )
+        )
+    return submissions
+
+
+def simulate(trace: Trace, site: Site, backfill: BackfillPolicy, *, perfect_estimates: bool = False) -> Json:
+    replay = Replay(site, _submissions(trace, site, perfect_estimates=perfect_estimates), backfill)
+    outcomes = replay.run()
+    refusals = [outcome.refusal for outcome in outcomes if outcome.refusal]
+    done = [(o.submission, o.start, o.end) for o in outcomes if o.start is not None and o.end is not None]
+    if not done:
+        raise TraceError(
+            "no job of the trace ran" + (f"; the first refusal: {refusals[0].message}" if refusals else "")
+        )
+    waits = sorted(start - job.time for job, start, _ in done)
+    span = max(end for _, _, end in done) - min(job.time for job, _, _ in done)
+    work = sum((job.resources.cpus or 0) * (end - start) for job, start, end in done)
+    cpus = sum(host.slots for host in site.hosts)
+    return {
+        "jobs": len(done),
+        "meanWaitSeconds": fmean(waits),
+        "meanBoundedSlowdown": fmean(
+            max(1, (end - job.time) / max(end - start, SLOWDOWN_BOUND)) for job, start, end in done
+        ),
+        "utilization": work / (cpus * span) if span else 0.0,
+        "p95WaitSeconds": waits[math.ceil(len(waits) * 0.95) - 1],
+        "maxWaitSeconds": waits[-1],
+        "cpus": cpus,
+        "backfilledJobs": sum(outcome.backfilled for outcome in outcomes),
+        "preemptions": replay.preemptions,
+        "refusedJobs": dict(Counter(refusal.reason for refusal in refusals)),
+        "neverStartedJobs": len(outcomes) - len(done) - len(refusals),
+        "skippedRecords": trace.unusable,
+        "jobsWithoutEstimate": sum(job.estimate is None for job in trace.jobs),
+    }

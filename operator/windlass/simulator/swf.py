@@ -1,0 +1,77 @@
+"""The Standard Workload Format of the Parallel Workloads Archive: a header of comments, then one job a line."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+MOST_JOBS = 5_000_000
+LONGEST_LINE = 10_000
+_COLUMNS = 18
+_LARGEST_VALUE = 1e10
+
+
+class TraceError(ValueError):
+    """A trace that cannot be replayed. The message says where and why."""
+
+
+class TraceJob(NamedTuple):
+    submitted: float
+    run_time: float
+    cpus: int
+    estimate: float | None
+    user: int
+    group: int
+    queue: int
+
+
+class Trace(NamedTuple):
+    jobs: list[TraceJob]
+    cpus: int | None  # The header's machine.
+    start: float  # The Unix time of second 0.
+    unusable: int  # Records with no submit time, run time or processors, such as cancelled jobs.
+
+
+def _numbers(line: str, where: str) -> list[float]:
+    fields = line.split()
+    if len(fields) != _COLUMNS:
+        raise TraceError(
+            f"{where}: an SWF record has {_COLUMNS} fields separated by spaces, but this has {len(fields)}"
+        )
+    numbers = []
+    for column, text in enumerate(fields, 1):
+        try:
+            numbers.append(float(text))
+        except ValueError:
+            numbers.append(math.nan)
+        if not abs(numbers[-1]) <= _LARGEST_VALUE:
+            raise TraceError(f'{where}: field {column} is "{text[:30]}", which is not a number below 1e10')
+    return numbers
+
+
+def read_trace(lines: Iterable[str], source: str) -> Trace:
+    header: dict[str, int] = {}
+    jobs: list[TraceJob] = []
+    unusable = 0
+    for number, line in enumerate(lines, 1):
+        if len(line) > LONGEST_LINE:
+            raise TraceError(f"{source}:{number}: the line is over the limit of {LONGEST_LINE:,} characters")
+        record, _, comment = line.partition(";")
+        if not record.strip():
+            if entry := re.match(r"\s*(\w+)\s*:\s*([0-9]{1,10})\b", comment):
+                header.setdefault(entry[1].lower(), int(entry[2]))
+            continue
+        f = _numbers(record, f"{source}:{number}")
+        submitted, run_time, cpus = f[1], f[3], int(f[7] if f[7] > 0 else f[4])
+        if submitted < 0 or run_time < 0 or cpus < 1:
+            unusable += 1
+        elif len(jobs) == MOST_JOBS:
+            raise TraceError(f"{source}:{number}: the trace is over the limit of {MOST_JOBS:,} jobs")
+        else:
+            jobs.append(
+                TraceJob(submitted, run_time, cpus, f[8] if f[8] > 0 else None, int(f[11]), int(f[12]), int(f[14]))
+            )
+    if not jobs:
+        raise TraceError(f"{source}: there is no job with a submit time, a run time and processors")
+    jobs.sort(key=lambda job: job.submitted)
+    return Trace(jobs, header.get("maxprocs") or header.get("maxnodes"), header.get("unixstarttime", 0), unusable)
