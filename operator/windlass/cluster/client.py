@@ -1,0 +1,178 @@
+"""A small synchronous client of the Kubernetes API, for commands that start thousands of times."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+from urllib.parse import urlencode, urlsplit
+
+import urllib3
+
+from windlass import __version__
+from windlass.cluster.kubeconfig import Config, ConfigError, load
+
+Json = dict[str, Any]
+
+_PAGE = 500
+_CONNECT_TIMEOUT = 10
+# Longer than the API server's own limit, so that its answer arrives first.
+_READ_TIMEOUT = 65
+_DENIED = re.compile(r'admission webhook "[^"]*" denied the request: ')
+_WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
+# A 429 was not acted on, so every verb may repeat it. A write whose answer was lost may have happened, and may not.
+_RETRY = urllib3.Retry(
+    total=None,
+    connect=1,
+    read=0,
+    other=0,
+    status=8,
+    status_forcelist=[429],
+    allowed_methods=None,
+    backoff_factor=0.2,
+    backoff_jitter=0.2,
+    retry_after_max=30,
+    raise_on_status=False,
+)
+
+
+class ApiError(Exception):
+    """`status` is the HTTP status, or 0 when the server was not configured or not reached."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+class Client:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.namespace = config.namespace
+        self._warned: set[str] = set()
+        options: Json = {"ssl_context": config.tls(), "server_hostname": config.cluster.get("tls-server-name")}
+        if config.cluster.get("insecure-skip-tls-verify"):
+            options["cert_reqs"] = "CERT_NONE"
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        proxy = config.cluster.get("proxy-url") or _environment_proxy(config.server)
+        self._pool = urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
+
+    @classmethod
+    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        try:
+            return cls(load(kubeconfig, context))
+        except ConfigError as error:
+            raise ApiError(0, str(error)) from None
+        except (OSError, ValueError) as error:
+            raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+
+    def get(self, path: str, **params: object) -> Json:
+        return self._json("GET", path, params)
+
+    def list(self, path: str, **params: object) -> Iterator[Json]:
+        """Every item, a page at a time."""
+        params = {"limit": _PAGE, **params}
+        while True:
+            page = self.get(path, **params)
+            yield from page.get("items") or ()
+            if not (token := page["metadata"].get("continue")):
+                return
+            params = {**params, "continue": token, "resourceVersion": None}
+
+    def create(self, path: str, body: Json, **params: object) -> Json:
+        return self._json("POST", path, params, body)
+
+    def patch(self, path: str, merge_patch: Json, **params: object) -> Json:
+        return self._json("PATCH", path, params, merge_patch)
+
+    def delete(self, path: str, **params: object) -> Json:
+        return self._json("DELETE", path, params)
+
+    def watch(self, path: str, **params: object) -> Iterator[Json]:
+        """Events, each with `type` and `object`, until the server ends the watch (see `timeoutSeconds`)."""
+        seconds = int(str(params.setdefault("timeoutSeconds", 300)))
+        with self._open("GET", path, {**params, "watch": True}, timeout=seconds + _CONNECT_TIMEOUT) as response:
+            for line in response:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                yield event
+
+    def stream(self, path: str, **params: object) -> Iterator[bytes]:
+        """A body as it arrives, such as a pod's log, which may be silent for as long as it likes."""
+        with self._open("GET", path, params, timeout=None) as response:
+            yield from response.stream()
+
+    def _json(self, method: str, path: str, params: Json, body: Json | None = None) -> Json:
+        with self._open(method, path, params, body) as response:
+            try:
+                return dict(json.loads(response.data))
+            except (ValueError, TypeError):
+                raise ApiError(0, f"{self.config.server} does not answer as a Kubernetes API server") from None
+
+    @contextmanager
+    def _open(
+        self, method: str, path: str, params: Json, body: Json | None = None, timeout: float | None = _READ_TIMEOUT
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
+        try:
+            headers = urllib3.HTTPHeaderDict(self.config.headers())
+        except (ConfigError, OSError) as error:
+            raise ApiError(0, str(error)) from None
+        headers["User-Agent"] = f"windlass/{__version__}"
+        if body is not None:
+            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        try:
+            with self._pool.urlopen(
+                method,
+                f"{self.config.server}{path}{'?' if query else ''}{query}",
+                body=None if body is None else json.dumps(body).encode(),
+                headers=headers,
+                # A kept connection may have been closed meanwhile, and reading again does no harm.
+                retries=_RETRY.new(read=1) if method == "GET" else _RETRY,
+                redirect=False,
+                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
+                preload_content=False,
+            ) as response:
+                self._show_warnings(response)
+                if response.status >= 300:
+                    raise _error(response)
+                yield response
+        except urllib3.exceptions.HTTPError as error:
+            cause: BaseException = getattr(error, "reason", None) or error
+            raise ApiError(0, f"cannot reach {self.config.server}: {cause.__cause__ or cause}") from None
+
+    def _show_warnings(self, response: urllib3.BaseHTTPResponse) -> None:
+        for quoted in _WARNING.findall(response.headers.get("Warning", "")):
+            text = re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace")
+            if text not in self._warned:
+                self._warned.add(text)
+                print(f"warning: {text}", file=sys.stderr)
+
+
+def _error(response: urllib3.BaseHTTPResponse) -> ApiError:
+    try:
+        message = str(json.loads(response.data)["message"])
+    except (ValueError, KeyError, TypeError):
+        message = response.data[:200].decode(errors="replace").strip() or f"HTTP status {response.status}"
+    if response.status == 401:
+        message = "the cluster does not accept your credentials: they may have expired"
+    elif response.status == 404 and message in (
+        "404 page not found",
+        "the server could not find the requested resource",
+    ):
+        message += ": is Windlass installed in this cluster?"
+    return ApiError(response.status, _DENIED.sub("", message))
+
+
+def _environment_proxy(server: str) -> str | None:
+    """HTTPS_PROXY, unless NO_PROXY exempts the server by name or by network, as it does for kubectl."""
+    if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
+        return None
+    import requests.utils
+
+    if urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1"):
+        return None
+    return requests.utils.get_environ_proxies(server).get("https")

@@ -1,0 +1,180 @@
+"""Where the API server is and who the user is, read as kubectl reads them.
+
+The `kubernetes` package does this too, but it takes a third of a second to import and drops `as` without a word.
+"""
+
+import base64
+import json
+import os
+import ssl
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import yaml
+
+Json = dict[str, Any]
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+# A plugin may wait for a person to log in with a browser.
+_PLUGIN_TIMEOUT = 300
+
+
+class ConfigError(Exception):
+    pass
+
+
+@dataclass
+class Config:
+    """One context of a kubeconfig. `cluster` and `user` hold its entries, under the kubeconfig's own keys."""
+
+    cluster: Json
+    user: Json
+    namespace: str
+    _issued: Json | None = None
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster["server"]).rstrip("/")
+
+    def tls(self) -> ssl.SSLContext:
+        authority = _pem(self.cluster, "certificate-authority")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.cluster.get("insecure-skip-tls-verify"):
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        elif authority:
+            context.load_verify_locations(cadata=authority)
+        else:
+            context.load_default_certs()
+        issued = self._plugin_credential()
+        certificate = issued.get("clientCertificateData") or _pem(self.user, "client-certificate")
+        if certificate:
+            import tempfile
+
+            # ssl reads a key only from a file. This one is private to the user and gone at once.
+            with tempfile.NamedTemporaryFile("w") as pair:
+                pair.write(f"{certificate}\n{issued.get('clientKeyData') or _pem(self.user, 'client-key')}")
+                pair.flush()
+                context.load_cert_chain(pair.name)
+        return context
+
+    def headers(self) -> list[tuple[str, str]]:
+        """The credential and the impersonation, for one request. A name may repeat."""
+        user, headers = self.user, []
+        token = self._plugin_credential().get("token") or user.get("token")
+        if user.get("tokenFile"):
+            token = Path(user["tokenFile"]).read_text().strip()
+        if token:
+            headers.append(("Authorization", f"Bearer {token}"))
+        headers += [
+            (name, user[key])
+            for name, key in (("Impersonate-User", "as"), ("Impersonate-Uid", "as-uid"))
+            if user.get(key)
+        ]
+        headers += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+        for key, values in (user.get("as-user-extra") or {}).items():
+            headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+        # HTTP libraries write Latin-1, and the API server reads UTF-8.
+        return [(name, str(value).encode().decode("latin-1")) for name, value in headers]
+
+    def _plugin_credential(self) -> Json:
+        if not self.user.get("exec"):
+            return {}
+        expiry = (self._issued or {}).get("expirationTimestamp")
+        if self._issued is None or (expiry and datetime.fromisoformat(expiry).timestamp() < time.time() + 10):
+            self._issued = _run_plugin(self.user["exec"], self.cluster)
+        return self._issued
+
+
+def load(kubeconfig: str | None = None, context: str | None = None) -> Config:
+    """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account."""
+    named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    files = [path for name in named.split(os.pathsep) if name and (path := Path(name).expanduser()).exists()]
+    if files:
+        try:
+            return _choose([_read(file) for file in files], context, named)
+        except (TypeError, AttributeError, KeyError):
+            raise ConfigError(f"{named} is not laid out as a kubeconfig") from None
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    if kubeconfig or not host or not (SERVICE_ACCOUNT / "token").exists():
+        raise ConfigError(f"there is no kubeconfig at {named}: set KUBECONFIG to the file for your cluster")
+    address = f"{f'[{host}]' if ':' in host else host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
+    return Config(
+        {"server": f"https://{address}", "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")},
+        {"tokenFile": str(SERVICE_ACCOUNT / "token")},
+        (SERVICE_ACCOUNT / "namespace").read_text().strip(),
+    )
+
+
+def _read(file: Path) -> Json:
+    """A file's content, with its relative paths anchored where it lies."""
+    try:
+        document: Json = yaml.load(file.read_bytes(), yaml.CSafeLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise ConfigError(f"cannot read the kubeconfig {file}: {' '.join(str(error).split())}") from None
+    for kind in ("cluster", "user"):
+        for entry in document.get(f"{kind}s") or ():
+            fields = entry.get(kind) or {}
+            fields.update({key: str(file.parent / fields[key]) for key in _PATH_FIELDS if fields.get(key)})
+            if (plugin := fields.get("exec")) and "/" in plugin["command"]:
+                plugin["command"] = str(file.parent.absolute() / plugin["command"])
+    return document
+
+
+def _choose(documents: list[Json], context: str | None, source: str) -> Config:
+    """Among several files, the first to set a value wins."""
+
+    def find(kind: str, name: str | None) -> Json:
+        for document in documents:
+            for entry in document.get(f"{kind}s") or ():
+                if entry["name"] == name:
+                    return dict(entry.get(kind) or {})
+        raise ConfigError(f'{source} has no {kind} named "{name or ""}"')
+
+    context = context or next((name for document in documents if (name := document.get("current-context"))), None)
+    if not context:
+        raise ConfigError(f"{source} has no current context: choose one with `kubectl config use-context`")
+    chosen = find("context", context)
+    cluster = find("cluster", chosen.get("cluster"))
+    user = find("user", chosen["user"]) if chosen.get("user") else {}
+    if not cluster.get("server"):
+        raise ConfigError(f'the cluster of context "{context}" in {source} has no server')
+    if unsupported := next((key for key in ("auth-provider", "username") if user.get(key)), None):
+        raise ConfigError(f'{source} logs in with "{unsupported}": use a certificate, a token or an exec plugin')
+    return Config(cluster, user, chosen.get("namespace") or "default")
+
+
+def _pem(entry: Json, key: str) -> str:
+    if data := entry.get(f"{key}-data"):
+        return base64.b64decode(data).decode()
+    return Path(entry[key]).read_text() if entry.get(key) else ""
+
+
+def _run_plugin(plugin: Json, cluster: Json) -> Json:
+    import subprocess
+
+    # Standard input may be the job's script, so the plugin never gets it.
+    spec: Json = {"interactive": False}
+    if plugin.get("provideClusterInfo"):
+        authority = base64.b64encode(_pem(cluster, "certificate-authority").encode()).decode()
+        spec["cluster"] = {"server": cluster["server"], "certificate-authority-data": authority}
+    request = json.dumps({"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec})
+    env = {item["name"]: item["value"] for item in plugin.get("env") or ()}
+    try:
+        done = subprocess.run(
+            [plugin["command"], *(plugin.get("args") or ())],
+            env={**os.environ, **env, "KUBERNETES_EXEC_INFO": request},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            timeout=_PLUGIN_TIMEOUT,
+            check=True,
+        )
+        return dict(json.loads(done.stdout)["status"])
+    except (OSError, subprocess.SubprocessError, ValueError, KeyError, TypeError) as error:
+        hint = f"\n{plugin['installHint']}" if isinstance(error, OSError) and plugin.get("installHint") else ""
+        raise ConfigError(f'the login plugin "{plugin["command"]}" gave no credential: {error}{hint}') from None
