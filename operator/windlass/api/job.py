@@ -173,6 +173,7 @@ class JobSpec(Model):
     launch: Literal["Head", "All"] = doc(
         "Head (the default) runs it once, on the first node. All runs it on every node.", "Head"
     )
+    interactive: bool = doc("Gives the first node a terminal, to which only the owner may attach. For qsub -I.", False)
     output: Output | None = doc("Files that receive the first node's output, beside the pod's log.")
     array: Array | None = doc("Runs the job once for each index.")
     depends_on: tuple[Dependency, ...] = doc("Jobs to wait for, all of them.", (), max_length=MOST_DEPENDENCIES)

@@ -1,0 +1,62 @@
+"""The objects that some jobs need beside their pods. An ordinary job on one node needs none."""
+
+import secrets
+
+from windlass.api import labels
+from windlass.api.base import Json
+from windlass.controller.launch import Launch
+
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def companions(launch: Launch) -> list[tuple[str, Json]]:
+    """Each with the path of its collection. They are made before the pods, and one that exists already will do."""
+    core = f"/api/v1/namespaces/{launch.namespace}"
+    rbac = f"/apis/{_RBAC}/v1/namespaces/{launch.namespace}"
+    objects = []
+    if launch.is_multi_node:
+        objects += [(f"{core}/services", _peer_names(launch)), (f"{core}/secrets", _remote_shell_key(launch))]
+    if launch.job.spec.interactive and (submitter := launch.job.spec.submitter):
+        objects += [(f"{rbac}/roles", _attach_role(launch)), (f"{rbac}/rolebindings", _grant(launch, submitter.user))]
+    return objects
+
+
+def _peer_names(launch: Launch) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": launch.metadata(launch.stem),
+        "spec": {
+            "clusterIP": "None",
+            "publishNotReadyAddresses": True,
+            "selector": {labels.JOB_UID: launch.job.metadata.uid},
+        },
+    }
+
+
+def _remote_shell_key(launch: Launch) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": launch.metadata(launch.stem),
+        "immutable": True,
+        "stringData": {"key": secrets.token_hex(32)},
+    }
+
+
+def _attach_role(launch: Launch) -> Json:
+    head = launch.pod_name(0)
+    # A WebSocket attaches with GET, and kubectl's older protocol with POST.
+    rule = {"apiGroups": [""], "resources": ["pods/attach"], "resourceNames": [head], "verbs": ["get", "create"]}
+    return {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "metadata": launch.metadata(head), "rules": [rule]}
+
+
+def _grant(launch: Launch, user: str) -> Json:
+    head = launch.pod_name(0)
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "RoleBinding",
+        "metadata": launch.metadata(head),
+        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": head},
+        "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": user}],
+    }

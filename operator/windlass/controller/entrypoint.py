@@ -1,0 +1,75 @@
+"""What a job's container starts, and the files that it needs. A user's text is only ever an argument or a file."""
+
+import re
+from typing import NamedTuple
+
+from windlass.api.job import JobSpec
+from windlass.controller import runtime
+from windlass.controller.launch import Launch
+
+_SCRIPT = f"{runtime.FILES}/script"
+_INTERPRETER = re.compile(r"#![ \t]*(\S+)[ \t]*(.*)")
+# The operator should be the one to give up on a late pod, because it can try other nodes.
+_BARRIER_SLACK = 30
+
+
+class Entrypoint(NamedTuple):
+    command: list[str]
+    files: dict[str, str]  # By path under runtime.FILES.
+    is_bare: bool = False  # The job's command is the container's, with no script around it.
+
+
+def entrypoint(launch: Launch, rank: int) -> Entrypoint:
+    spec, role = launch.job.spec, launch.role(rank)
+    files = {} if launch.is_multi_node else _slot_lists(launch)
+    program: list[str] = []
+    if role != "worker":
+        program = [*(spec.command or (*_interpreter(spec), _SCRIPT)), *spec.args]
+    if spec.script:
+        # Workers have it too, for the script that runs `pbsdsh $0`.
+        files["script"] = _clean(spec.script)
+    stdout, stderr = _output_files(launch) if rank == 0 else ("", "")
+    if not (launch.is_multi_node or spec.script or spec.interactive or stdout or stderr or _must_check_dir(launch)):
+        return Entrypoint(program, files, is_bare=True)
+
+    shell = f"{runtime.BUSYBOX} sh" if launch.is_multi_node else "/bin/sh"
+    files["run"] = runtime.source("run", shell)
+    command = [*shell.split(), f"{runtime.FILES}/run", launch.working_dir or ".", stdout, stderr, *program]
+    return Entrypoint(command, files)
+
+
+def _clean(script: str) -> str:
+    """Undoes what an editor on Windows does."""
+    return script.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _interpreter(spec: JobSpec) -> list[str]:
+    if spec.shell:
+        return [spec.shell]
+    line = _INTERPRETER.match(_clean(spec.script or ""))
+    # As in Linux, all that follows the interpreter is one argument.
+    return [word for word in (line[1], line[2].strip()) if word] if line else ["/bin/sh"]
+
+
+def _must_check_dir(launch: Launch) -> bool:
+    """The container runtime would make a missing directory, as root, even on shared storage."""
+    known = {None, "/", launch.defaults.working_dir, *(storage.mount_path for storage in launch.policy.shared_storage)}
+    return launch.job.spec.working_dir not in known
+
+
+def _output_files(launch: Launch) -> tuple[str, str]:
+    """For standard output and standard error. An empty name is no file."""
+    output, member = launch.job.spec.output, launch.job.spec.array_member
+    if not output:
+        return "", ""
+    fields = {"%j": str(launch.number), "%a": str(member.index) if member else "", "%%": "%"}
+    stdout, stderr = (
+        "" if path in (None, "/dev/null") else re.sub("%[ja%]", lambda field: fields[field[0]], path or "")
+        for path in (output.stdout, output.stderr)
+    )
+    return (stdout or stderr,) * 2 if output.join else (stdout, stderr)
+
+
+def _slot_lists(launch: Launch) -> dict[str, str]:
+    share, name = launch.job.status.placement[0], launch.pod_name(0)
+    return {"nodes": f"{name}\n" * share.cpus, "gpus": "".join(f"{name}-gpu{gpu}\n" for gpu in range(share.gpus))}

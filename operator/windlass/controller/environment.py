@@ -1,0 +1,107 @@
+"""The variables that a job sees: defaults, then the job's own, then those that describe the run."""
+
+from pathlib import PurePosixPath
+
+from windlass.api.base import Json
+from windlass.controller import runtime
+from windlass.controller.launch import Launch
+
+_TORCH_PORT = "29500"
+
+
+def literal(text: str) -> str:
+    """Keeps the kubelet from expanding $(NAME) in a variable or an argument."""
+    return text.replace("$", "$$")
+
+
+def environment(launch: Launch, rank: int) -> list[Json]:
+    def entries(values: dict[str, str]) -> dict[str, Json]:
+        return {name: {"name": name, "value": literal(value)} for name, value in values.items()}
+
+    own = {
+        variable.name: variable.to_json() | ({"value": literal(variable.value)} if variable.value else {})
+        for variable in launch.job.spec.env
+    }
+    beneath = _submission(launch) | _identity(launch) | _mpi(launch)
+    above = _run(launch, rank) | _torchrun(launch, rank)
+    return list((entries(beneath) | own | entries(above)).values())
+
+
+def _submission(launch: Launch) -> dict[str, str]:
+    """qsub knows better, and sends its own."""
+    spec = launch.job.spec
+    values = {
+        "PBS_O_QUEUE": spec.queue or launch.job.status.queue,
+        "PBS_O_WORKDIR": launch.working_dir or ".",
+        "PBS_O_HOME": _home(launch),
+        "PBS_O_LOGNAME": spec.submitter and spec.submitter.user,
+        "PBS_O_HOST": spec.submitter and spec.submitter.host,
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+def _identity(launch: Launch) -> dict[str, str]:
+    """The image has no passwd entry for the submitter's uid, which would leave these unset and HOME at "/"."""
+    submitter = launch.job.spec.submitter
+    if not submitter or submitter.uid is None:
+        return {}
+    return {"USER": submitter.user, "LOGNAME": submitter.user, "HOME": _home(launch)}
+
+
+def _home(launch: Launch) -> str:
+    at_submission = next((variable.value for variable in launch.job.spec.env if variable.name == "PBS_O_HOME"), None)
+    mounts = [storage.mount_path for storage in launch.policy.shared_storage]
+    if at_submission and any(map(PurePosixPath(at_submission).is_relative_to, mounts)):
+        return at_submission
+    return launch.working_dir or "/tmp"
+
+
+def _run(launch: Launch, rank: int) -> dict[str, str]:
+    spec, status, server = launch.job.spec, launch.job.status, launch.policy.server_name
+    member = spec.array_member
+    lists = runtime.STATE if launch.is_multi_node else runtime.FILES
+    values = {
+        "PBS_JOBID": f"{launch.number}[{member.index}].{server}" if member else f"{launch.number}.{server}",
+        "PBS_JOBNAME": spec.display_name or launch.job.name,
+        "PBS_QUEUE": status.queue,
+        "PBS_SERVER": server,
+        "PBS_ENVIRONMENT": "PBS_INTERACTIVE" if spec.interactive else "PBS_BATCH",
+        "PBS_NODEFILE": f"{lists}/nodes",
+        "PBS_GPUFILE": f"{lists}/gpus",
+        "PBS_NP": sum(share.cpus for share in status.placement),
+        "PBS_NUM_NODES": len(status.placement),
+        "PBS_NUM_PPN": status.placement[0].cpus,
+        "PBS_NODENUM": rank,
+        "PBS_VNODENUM": sum(share.cpus for share in status.placement[:rank]),
+        "PBS_TASKNUM": 1,
+        "PBS_WALLTIME": status.walltime,
+        "PBS_ARRAYID": member and member.index,
+        "PBS_ARRAY_INDEX": member and member.index,
+        "PBS_ARRAY_ID": member and f"{launch.number}[].{server}",
+        "NCPUS": status.placement[rank].cpus,
+        "WINDLASS_NODE": status.placement[rank].node,
+        "WINDLASS_RANK": rank,
+        "WINDLASS_ATTEMPT": status.attempt,
+    }
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _mpi(launch: Launch) -> dict[str, str]:
+    if not launch.is_multi_node:
+        return {}
+    return {"OMPI_MCA_plm_rsh_agent": runtime.RSH, "HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": runtime.RSH}
+
+
+def _torchrun(launch: Launch, rank: int) -> dict[str, str]:
+    if launch.job.spec.launch != "All":
+        return {}
+    placement, head = launch.job.status.placement, launch.pod_name(0)
+    return {
+        "PET_NNODES": str(len(placement)),
+        "PET_NODE_RANK": str(rank),
+        "PET_NPROC_PER_NODE": str(placement[rank].gpus or placement[rank].cpus),
+        "PET_MASTER_ADDR": head,
+        "PET_MASTER_PORT": _TORCH_PORT,
+        "MASTER_ADDR": head,
+        "MASTER_PORT": _TORCH_PORT,
+    }

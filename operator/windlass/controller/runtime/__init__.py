@@ -1,0 +1,19 @@
+"""The shell scripts that run inside a job's pods, and where a pod keeps them."""
+
+from functools import cache
+from importlib import resources
+
+from windlass.api.template import RUNTIME_DIR
+
+# The scripts spell these paths out.
+FILES = f"{RUNTIME_DIR}/files"  # Read-only, from the pod's annotations.
+STATE = f"{RUNTIME_DIR}/state"  # Writable, and only in a job of several nodes.
+BUSYBOX = f"{STATE}/busybox"
+RSH = f"{FILES}/bin/windlass-rsh"
+
+
+@cache
+def source(name: str, shell: str) -> str:
+    """A script without its comments and indentation, since every pod carries a copy through etcd."""
+    lines = (line.strip() for line in resources.files(__name__).joinpath(f"{name}.sh").read_text("utf-8").splitlines())
+    return "".join(f"{line}\n" for line in (f"#!{shell}", *(line for line in lines if line and line[0] != "#")))
