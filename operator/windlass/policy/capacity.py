@@ -29,8 +29,7 @@ def _resolve(shares: Shares, whole: Amounts) -> Amounts:
 
 def total_of(site: Site, queue: str) -> Amounts:
     """Everything on the nodes that a queue can use, those that are down included."""
-    hosts = site.hosts_under(queue)
-    return {resource: sum(host.room[position] for host in hosts) for position, resource in enumerate(RESOURCES)}
+    return dict(zip(RESOURCES, site.room_under(queue), strict=False))
 
 
 def capacity_of(site: Site, queue: str) -> QueueCapacity:

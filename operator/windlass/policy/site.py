@@ -12,7 +12,7 @@ from windlass.api.nodepool import NodePool
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.api.queue import DEEPEST_NESTING, Queue
 from windlass.api.reservation import Reservation
-from windlass.policy.hosts import Host, make_host
+from windlass.policy.hosts import NO_ROOM, Host, Room, make_host
 from windlass.policy.refusal import Refusal
 
 POLICY = f"SchedulingPolicy/{POLICY_NAME}"
@@ -57,6 +57,8 @@ class Site:
                 self.aliases.setdefault(alias, []).append(queue.name)
         self._chains: dict[str, tuple[Queue, ...]] = {}
         self._hosts: dict[tuple[str, ...], list[Host]] = {}
+        self._hosts_under: dict[str, list[Host]] = {}
+        self._totals: dict[int, Room] = {}
 
     def with_object(self, changed: Resource) -> "Site":
         others = [item for item in self.objects if item.title != changed.title]
@@ -141,9 +143,21 @@ class Site:
         """The nodes that a queue and its descendants may use."""
         if name not in self.children:
             return self.hosts_of(name)
-        leaves = (leaf for leaf in self.queues if leaf not in self.children)
-        below = [leaf for leaf in leaves if any(queue.name == name for queue in self.lineage(leaf))]
-        return list({host.name: host for leaf in below for host in self.hosts_of(leaf)}.values())
+        if name not in self._hosts_under:
+            leaves = (q.name for q in self.queues.values() if q.name not in self.children and not q.spec.route_to)
+            below = [self.hosts_of(leaf) for leaf in leaves if any(q.name == name for q in self.lineage(leaf))]
+            distinct = list({id(hosts): hosts for hosts in below}.values())
+            self._hosts_under[name] = (
+                distinct[0] if len(distinct) == 1 else list({h.name: h for hosts in distinct for h in hosts}.values())
+            )
+        return self._hosts_under[name]
+
+    def room_under(self, name: str) -> Room:
+        """The sum over `hosts_under`."""
+        hosts = self.hosts_under(name)
+        if id(hosts) not in self._totals:
+            self._totals[id(hosts)] = tuple(map(sum, zip(NO_ROOM, *(host.room for host in hosts), strict=True)))
+        return self._totals[id(hosts)]
 
     def setting(self, kind: str, name: str, field: str) -> tuple[str, Any]:
         """A user's, group's or account's setting, or that of "*", and where it is set. `kind` is "users" and so on."""

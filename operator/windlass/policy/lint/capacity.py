@@ -1,0 +1,131 @@
+"""Guarantees that cannot be kept, and limits that can never bind."""
+
+from collections.abc import Iterator
+
+from windlass.api.queue import Queue
+from windlass.api.terms import Limit, Limits
+from windlass.api.units import MIB, Percent, format_memory
+from windlass.policy.capacity import RESOURCES, QueueCapacity, capacity_of, total_of
+from windlass.policy.lint.finding import Finding, Findings, credential_settings, sound_queues
+from windlass.policy.refusal import listed
+from windlass.policy.site import POLICY, Site
+
+_ROUNDING = 1e-3
+
+
+def check(site: Site) -> Findings:
+    queues = [queue for queue in sound_queues(site) if queue.name in site.children or not queue.spec.route_to]
+    capacities = {queue.name: capacity_of(site, queue.name) for queue in queues}
+    for resource in RESOURCES:
+        for queue in queues:
+            yield from _own(site, queue, capacities, resource)
+        yield from _oversubscribed(site, queues, capacities, resource)
+    guaranteed = any(capacity.guarantee for capacity in capacities.values())
+    if site.policy.preemption.reclaim and not guaranteed:
+        message = "spec.preemption.reclaim has no effect: no queue has a spec.capacity.guarantee"
+        yield Finding(POLICY, "NothingToReclaim", message)
+    for queue in queues:
+        if not (queue.spec.capacity.reclaimable or site.policy.preemption.reclaim):
+            message = f"spec.capacity.reclaimable has no effect: {POLICY} spec.preemption.reclaim is false"
+            yield Finding(queue.title, "IgnoredSetting", message)
+    for title, field, limit in _limits(site):
+        yield from _limit(title, field, limit)
+
+
+def _show(resource: str, amount: float) -> str:
+    return format_memory(int(amount) // MIB * MIB) if resource == "memory" else f"{amount:.10g}"
+
+
+def _own(site: Site, queue: Queue, capacities: dict[str, QueueCapacity], resource: str) -> Findings:
+    capacity, spec = capacities[queue.name], queue.spec.capacity
+    guarantee, maximum = getattr(spec.guarantee, resource), getattr(spec.maximum, resource)
+    field = f"spec.capacity.guarantee.{resource}"
+    if not site.hosts:
+        # Without nodes a percentage has no amount, and only like can be compared with like.
+        comparable = type(guarantee) is type(maximum) and not (isinstance(maximum, Percent) and queue.spec.parent)
+        if guarantee is not None and comparable and guarantee > maximum:
+            yield Finding(queue.title, "GuaranteeAboveMaximum", f"{field} is above spec.capacity.maximum.{resource}")
+        return
+    total, amount = total_of(site, queue.name)[resource], capacity.guarantee.get(resource, 0)
+    for holder in site.chain(queue.name):
+        if amount > (most := capacities[holder.name].maximum.get(resource, amount)) + _ROUNDING:
+            message = (
+                f"{field} comes to {_show(resource, amount)}, "
+                f"above the {_show(resource, most)} of {holder.title} spec.capacity.maximum.{resource}"
+            )
+            yield Finding(queue.title, "GuaranteeAboveMaximum", message)
+            return
+    if amount > total + _ROUNDING:
+        message = f"{field} comes to {_show(resource, amount)}, but its nodes have {_show(resource, total)}"
+        yield Finding(queue.title, "OverGuaranteed", message)
+    for side, amounts in (("maximum", capacity.maximum), ("perUser", capacity.per_user)):
+        if resource == "cpus" and total and amounts.get(resource, 1) < 1:
+            message = f"spec.capacity.{side}.cpus comes to {amounts[resource]:.10g}, so no job can run"
+            yield Finding(queue.title, "NothingCanRun", message)
+
+
+def _oversubscribed(site: Site, queues: list[Queue], capacities: dict[str, QueueCapacity], resource: str) -> Findings:
+    # A guarantee is carved out of the nearest one above it, or else out of the nodes.
+    by_holder: dict[str | None, list[Queue]] = {}
+    for queue in queues:
+        if resource in capacities[queue.name].guarantee:
+            above = (holder.name for holder in site.chain(queue.name)[1:])
+            by_holder.setdefault(next((n for n in above if resource in capacities[n].guarantee), None), []).append(
+                queue
+            )
+    for holder, members in by_holder.items():
+        for rivals in [members] if holder else _on_the_same_nodes(site, members):
+            shares = [getattr(queue.spec.capacity.guarantee, resource) for queue in rivals]
+            if site.hosts:
+                wanted = sum(capacities[queue.name].guarantee[resource] for queue in rivals)
+                whole = capacities[holder].guarantee[resource] if holder else total_of(site, rivals[0].name)[resource]
+                percent = 100 * wanted / whole if whole else 0
+            elif holder and isinstance(stated := getattr(site.queues[holder].spec.capacity.guarantee, resource), int):
+                percent = sum(s.value if isinstance(s, Percent) else 100 * s / max(stated, 1) for s in shares)
+            else:
+                percent = sum(share.value for share in shares if isinstance(share, Percent))
+            for queue in rivals if percent > 100 + _ROUNDING and (holder or len(rivals) > 1) else ():
+                message = (
+                    f"spec.capacity.guarantee.{resource} of {listed(sorted(q.name for q in rivals))} comes to "
+                    f"{percent:.6g}% of {f'the guarantee of Queue/{holder}' if holder else 'their nodes'}"
+                )
+                yield Finding(queue.title, "OverGuaranteed", message)
+
+
+def _on_the_same_nodes(site: Site, queues: list[Queue]) -> Iterator[list[Queue]]:
+    """For each set of nodes, the queues that have just those, and then the queues that have only some of them."""
+    by_nodes: dict[object, list[Queue]] = {}
+    names: dict[int, frozenset[str]] = {}
+    for queue in queues:
+        if not site.hosts:
+            by_nodes.setdefault((queue.spec.parent, frozenset(site.pools_of(queue.name))), []).append(queue)
+            continue
+        hosts = site.hosts_under(queue.name)
+        if id(hosts) not in names:
+            names[id(hosts)] = frozenset(host.name for host in hosts)
+        by_nodes.setdefault(names[id(hosts)], []).append(queue)
+    for nodes, own in by_nodes.items():
+        inside = [n for n in by_nodes if isinstance(n, frozenset) and isinstance(nodes, frozenset) and n < nodes]
+        yield own + [queue for some in inside for queue in by_nodes[some]]
+
+
+def _limits(site: Site) -> Iterator[tuple[str, str, Limit | None]]:
+    yield POLICY, "spec.limits", site.policy.limits
+    yield from ((POLICY, f'spec.qos["{name}"].limits', qos.limits) for name, qos in site.policy.qos.items())
+    yield from ((POLICY, f"{field}.limits", settings.limits) for _, field, settings in credential_settings(site))
+    yield from ((queue.title, "spec.limits", queue.spec.limits) for queue in site.queues.values())
+
+
+def _limit(title: str, field: str, limit: Limit | None) -> Findings:
+    if limit is None:
+        return
+    if limit.running_jobs is not None and limit.queued_jobs is not None and limit.running_jobs > limit.queued_jobs:
+        message = f"{field}.runningJobs is above queuedJobs, which counts running jobs too; only arrays can reach it"
+        yield Finding(title, "LimitNeverBinds", message)
+    for kind in ("user", "group", "account") if isinstance(limit, Limits) else ():
+        part, part_field = getattr(limit, f"per_{kind}"), f"{field}.per{kind.title()}"
+        yield from _limit(title, part_field, part)
+        for name, value in part or ():
+            if value is not None and (whole := getattr(limit, name)) is not None and value > whole:
+                alias = Limit.model_fields[name].alias
+                yield Finding(title, "LimitNeverBinds", f"{part_field}.{alias} is above {field}.{alias}")

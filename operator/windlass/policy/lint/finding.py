@@ -1,0 +1,53 @@
+"""A finding, and the ways of walking a site that the checks share."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from windlass.api.manifests import suggest
+from windlass.api.policy import CredentialSettings
+from windlass.api.queue import Queue
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import Site
+
+
+class Finding(NamedTuple):
+    title: str  # The object to change, as "Queue/xeon".
+    code: str
+    message: str
+
+
+Findings = Iterator[Finding]
+
+
+def unknown(site: Site, title: str, field: str, kind: str, names: Iterable[str | None]) -> Findings:
+    """For each name that no Queue, NodePool or QoS has. One that is stored but unreadable has its own finding."""
+    known, noun = {
+        "Queue": (site.queues.keys(), "queues"),
+        "NodePool": (site.pools.keys(), "pools"),
+        "Qos": (site.policy.qos.keys(), "QoS names"),
+    }[kind]
+    for name in filter(None, names):
+        if not (name in known or f"{kind}/{name}" in site.unreadable or (kind == "Queue" and site.find(name))):
+            message = f'{field} names "{name}", which does not exist; {suggest(name, known, noun)}'
+            yield Finding(title, f"Unknown{kind}", message)
+
+
+def sound_queues(site: Site) -> Iterator[Queue]:
+    """Those whose ancestry is whole. Anything else said of a closed queue would be noise."""
+    for queue in site.queues.values():
+        try:
+            site.chain(queue.name)
+        except Refusal:
+            continue
+        yield queue
+
+
+def execution_queues(site: Site) -> list[Queue]:
+    return [queue for queue in sound_queues(site) if queue.name not in site.children and not queue.spec.route_to]
+
+
+def credential_settings(site: Site) -> Iterator[tuple[str, str, CredentialSettings]]:
+    """The kind ("user", "group" or "account"), the field and the settings of each entry in the policy."""
+    for kind in ("user", "group", "account"):
+        for name, settings in getattr(site.policy, f"{kind}s").items():
+            yield kind, f'spec.{kind}s["{name}"]', settings
