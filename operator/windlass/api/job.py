@@ -202,6 +202,8 @@ class JobSpec(Model):
     def _runs_one_thing(self) -> Self:
         if (self.script is None) == (self.command is None):
             raise ValueError("set either script (shell text) or command (a list of arguments)")
+        if self.interactive and (self.output or self.array):
+            raise ValueError("an interactive job writes to one terminal, and takes neither output nor array")
         if self.shell and self.command:
             raise ValueError("shell applies only to script")
         if self.script and (size := len(self.script.encode())) > MOST_SCRIPT_BYTES:

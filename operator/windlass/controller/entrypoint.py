@@ -21,7 +21,7 @@ class Entrypoint(NamedTuple):
 
 def entrypoint(launch: Launch, rank: int) -> Entrypoint:
     spec, role = launch.job.spec, launch.role(rank)
-    files = {} if launch.is_multi_node else _slot_lists(launch)
+    files = _slot_counts(launch) if launch.is_multi_node else _slot_lists(launch)
     program: list[str] = []
     if role != "worker":
         program = [*(spec.command or (*_interpreter(spec), _SCRIPT)), *spec.args]
@@ -33,7 +33,14 @@ def entrypoint(launch: Launch, rank: int) -> Entrypoint:
         return Entrypoint(program, files, is_bare=True)
 
     shell = f"{runtime.BUSYBOX} sh" if launch.is_multi_node else "/bin/sh"
-    files["run"] = runtime.source("run", shell)
+    files["run"] = runtime.source("run")
+    files["bin/pbsdsh"] = f"#!{shell}\n{runtime.source('pbsdsh')}"
+    if stdout or stderr:
+        files["output"] = runtime.source("output")
+    if launch.is_multi_node:
+        files |= {name: runtime.source(name) for name in ("peers", "protocol", "agent", "call")}
+        files["bin/windlass-rsh"] = f"#!{shell}\n{runtime.source('rsh')}"
+        files["bin/ssh"] = files["bin/pbs_tmrsh"] = f"#!{shell}\n. {runtime.RSH}\n"
     command = [*shell.split(), f"{runtime.FILES}/run", launch.working_dir or ".", stdout, stderr, *program]
     return Entrypoint(command, files)
 
@@ -63,13 +70,24 @@ def _output_files(launch: Launch) -> tuple[str, str]:
     if not output:
         return "", ""
     fields = {"%j": str(launch.number), "%a": str(member.index) if member else "", "%%": "%"}
-    stdout, stderr = (
-        "" if path in (None, "/dev/null") else re.sub("%[ja%]", lambda field: fields[field[0]], path or "")
-        for path in (output.stdout, output.stderr)
-    )
+
+    def file(pattern: str | None) -> str:
+        if pattern is None or pattern == "/dev/null":
+            return ""
+        path = re.sub("%[ja%]", lambda field: fields[field[0]], pattern)
+        return f"./{path}" if path.startswith("-") else path  # Or tee would take it for an option.
+
+    stdout, stderr = file(output.stdout), file(output.stderr)
     return (stdout or stderr,) * 2 if output.join else (stdout, stderr)
 
 
 def _slot_lists(launch: Launch) -> dict[str, str]:
     share, name = launch.job.status.placement[0], launch.pod_name(0)
     return {"nodes": f"{name}\n" * share.cpus, "gpus": "".join(f"{name}-gpu{gpu}\n" for gpu in range(share.gpus))}
+
+
+def _slot_counts(launch: Launch) -> dict[str, str]:
+    """What peers.sh reads."""
+    patience = launch.policy.execution.start_timeout + _BARRIER_SLACK
+    heading = f"{launch.pod_name(0).removesuffix('0')} {launch.job.spec.launch} {patience}\n"
+    return {"slots": heading + "".join(f"{share.cpus} {share.gpus}\n" for share in launch.job.status.placement)}

@@ -45,7 +45,7 @@ def _identity(launch: Launch) -> dict[str, str]:
     submitter = launch.job.spec.submitter
     if not submitter or submitter.uid is None:
         return {}
-    return {"USER": submitter.user, "LOGNAME": submitter.user, "HOME": _home(launch)}
+    return {"USER": submitter.user, "LOGNAME": submitter.user, "HOME": _home(launch), "SHELL": "/bin/sh"}
 
 
 def _home(launch: Launch) -> str:
@@ -59,15 +59,14 @@ def _home(launch: Launch) -> str:
 def _run(launch: Launch, rank: int) -> dict[str, str]:
     spec, status, server = launch.job.spec, launch.job.status, launch.policy.server_name
     member = spec.array_member
-    lists = runtime.STATE if launch.is_multi_node else runtime.FILES
     values = {
         "PBS_JOBID": f"{launch.number}[{member.index}].{server}" if member else f"{launch.number}.{server}",
         "PBS_JOBNAME": spec.display_name or launch.job.name,
         "PBS_QUEUE": status.queue,
         "PBS_SERVER": server,
         "PBS_ENVIRONMENT": "PBS_INTERACTIVE" if spec.interactive else "PBS_BATCH",
-        "PBS_NODEFILE": f"{lists}/nodes",
-        "PBS_GPUFILE": f"{lists}/gpus",
+        "PBS_NODEFILE": _slot_list(launch, "nodes"),
+        "PBS_GPUFILE": _slot_list(launch, "gpus"),
         "PBS_NP": sum(share.cpus for share in status.placement),
         "PBS_NUM_NODES": len(status.placement),
         "PBS_NUM_PPN": status.placement[0].cpus,
@@ -87,9 +86,27 @@ def _run(launch: Launch, rank: int) -> dict[str, str]:
 
 
 def _mpi(launch: Launch) -> dict[str, str]:
-    if not launch.is_multi_node:
-        return {}
-    return {"OMPI_MCA_plm_rsh_agent": runtime.RSH, "HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": runtime.RSH}
+    """OMPI_ is for Open MPI 4, PRTE_ for Open MPI 5, and HYDRA_ for MPICH, which finds PBS_NODEFILE by itself."""
+    nodes, submitter = _slot_list(launch, "nodes"), launch.job.spec.submitter
+    values = {
+        "OMPI_MCA_orte_default_hostfile": nodes,
+        "PRTE_MCA_prte_default_hostfile": nodes,
+        # A pod has a share of all the cores. Bound, the ranks of every job on a node would crowd onto the first few.
+        "OMPI_MCA_hwloc_base_binding_policy": "none",
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
+        # Open MPI does not start without a remote shell, even on one node, where it never calls it.
+        "OMPI_MCA_plm_rsh_agent": runtime.RSH if launch.is_multi_node else "/bin/sh",
+        "PRTE_MCA_plm_ssh_agent": runtime.RSH if launch.is_multi_node else "/bin/sh",
+    }
+    if launch.is_multi_node:
+        values |= {"HYDRA_LAUNCHER": "ssh", "HYDRA_LAUNCHER_EXEC": runtime.RSH}
+    if not (submitter and submitter.uid):
+        values |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    return values
+
+
+def _slot_list(launch: Launch, name: str) -> str:
+    return f"{runtime.STATE if launch.is_multi_node else runtime.FILES}/{name}"
 
 
 def _torchrun(launch: Launch, rank: int) -> dict[str, str]:

@@ -28,6 +28,7 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     template = _template(launch)
     start = entrypoint(launch, rank)
     storage = [*_runtime_volumes(launch, start.files), *_shared_volumes(launch), *_own_volumes(template)]
+    storage += _shared_memory(job.status.placement[rank], storage)
     volumes = [volume for volume, _ in storage]
     has_terminal = job.spec.interactive and rank == 0
     container = {
@@ -178,6 +179,14 @@ def _runtime_volumes(launch: Launch, files: dict[str, str]) -> list[Mounted]:
         _mounted("files", {"projected": {"defaultMode": 0o555, "sources": sources}}, runtime.FILES),
         _mounted("state", {"emptyDir": {}}, runtime.STATE),
     ]
+
+
+def _shared_memory(share: NodeShare, others: list[Mounted]) -> list[Mounted]:
+    """A container's own /dev/shm holds 64 MB, too little for ranks or data loaders that talk through it."""
+    is_taken = any(mount["mountPath"].rstrip("/") == "/dev/shm" for _, mounts in others for mount in mounts)
+    if is_taken or (share.cpus == 1 and not share.gpus):
+        return []
+    return [_mounted("shm", {"emptyDir": {"medium": "Memory"}}, "/dev/shm")]
 
 
 def _shared_volumes(launch: Launch) -> list[Mounted]:

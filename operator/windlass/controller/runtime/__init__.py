@@ -13,7 +13,7 @@ RSH = f"{FILES}/bin/windlass-rsh"
 
 
 @cache
-def source(name: str, shell: str) -> str:
+def source(name: str) -> str:
     """A script without its comments and indentation, since every pod carries a copy through etcd."""
     lines = (line.strip() for line in resources.files(__name__).joinpath(f"{name}.sh").read_text("utf-8").splitlines())
-    return "".join(f"{line}\n" for line in (f"#!{shell}", *(line for line in lines if line and line[0] != "#")))
+    return "".join(f"{line}\n" for line in lines if line and line[0] != "#")

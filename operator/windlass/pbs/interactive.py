@@ -1,0 +1,196 @@
+"""The terminal of `qsub -I`: joins it to the job's first pod, and ends the job when the session ends."""
+
+import json
+import os
+import select
+import signal
+import ssl
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlencode, urlsplit
+
+import websocket
+
+from windlass.api import labels
+from windlass.api.job import Job
+from windlass.api.job_status import FINISHED
+from windlass.cluster.client import ApiError, Client
+from windlass.cluster.kubeconfig import ConfigError
+from windlass.pbs.command import FAILED, say, warn
+
+_KEYBOARD, _SCREEN = 0, 1
+# The first byte of each message in Kubernetes' channel protocol.
+_STDIN, _STDOUT, _STATUS, _RESIZE = b"\0", b"\1", b"\3", b"\4"
+_END_OF_FILE = b"\x04"
+_TICK = 0.25
+_CONNECT_TIMEOUT = 30
+_PING_INTERVAL = 30  # Load balancers drop a connection that is silent for a minute or so.
+_OUTCOME_TIMEOUT = 30
+
+
+def attach(client: Client, job: Job) -> int:
+    """Runs the session of a Running job, and returns its shell's exit code. However this ends, so does the job."""
+    has_ended = False
+    try:
+        with _signals_as_exits():
+            connection = _connect(client, job)
+            try:
+                with _raw_terminal():
+                    closed_by_pod = _relay(connection)
+            finally:
+                connection.shutdown()
+            if closed_by_pod and (code := _outcome(client, job)) is not None:
+                has_ended = True
+                return code
+            say("the connection to the job was lost")
+            return FAILED
+    finally:
+        if not has_ended:
+            _cancel(client, job)
+
+
+def _connect(client: Client, job: Job) -> websocket.WebSocket:
+    config, pod = client.config, labels.pod_name(job.name, job.metadata.uid, job.status.attempt, 0)
+    query = urlencode({"container": labels.CONTAINER, "stdin": "true", "stdout": "true", "tty": "true"})
+    url = f"ws{config.server.removeprefix('http')}/api/v1/namespaces/{job.metadata.namespace}/pods/{pod}/attach?{query}"
+    proxy = urlsplit(config.cluster.get("proxy-url") or "")
+    try:
+        connection = websocket.create_connection(
+            url,
+            timeout=_CONNECT_TIMEOUT,
+            subprotocols=["v4.channel.k8s.io"],
+            # This library encodes headers as UTF-8 by itself.
+            header=[f"{name}: {value.encode('latin-1').decode()}" for name, value in config.headers()],
+            sslopt={"context": config.tls(), "server_hostname": config.cluster.get("tls-server-name")},
+            suppress_origin=True,
+            redirect_limit=0,
+            http_proxy_host=proxy.hostname,
+            http_proxy_port=proxy.port,
+            http_proxy_auth=(proxy.username, proxy.password) if proxy.username else None,
+        )
+    except websocket.WebSocketBadStatusException as error:
+        raise ApiError(error.status_code, f"cannot attach to pod {pod}: {_complaint(error)}") from None
+    except (websocket.WebSocketException, ConfigError, OSError) as error:
+        raise ApiError(0, f"cannot attach to pod {pod}: {error}") from None
+    return connection
+
+
+def _complaint(error: websocket.WebSocketBadStatusException) -> str:
+    try:
+        return str(json.loads(error.resp_body or "")["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"HTTP status {error.status_code}"
+
+
+def _relay(connection: websocket.WebSocket) -> bool:
+    """Copies both ways until the connection ends. Tells whether the pod's side ended it in good order."""
+    socket = connection.sock
+    assert socket is not None
+    size, has_input, last_ping = _size(), True, time.monotonic()
+    try:
+        connection.send_binary(_RESIZE + size)
+        # The pod starts its shell at the first line, so that no output comes before there is someone to see it.
+        connection.send_binary(_STDIN + b"\n")
+        while True:
+            if (now := _size()) != size:
+                size = now
+                connection.send_binary(_RESIZE + size)
+            if time.monotonic() - last_ping > _PING_INTERVAL:
+                last_ping = time.monotonic()
+                connection.ping()
+
+            # TLS may hold a message that select cannot see.
+            is_buffered = isinstance(socket, ssl.SSLSocket) and socket.pending() > 0
+            sources = [socket.fileno(), *([_KEYBOARD] if has_input else [])]
+            ready = [socket.fileno()] if is_buffered else select.select(sources, [], [], _TICK)[0]
+            if socket.fileno() in ready:
+                if not _receive(connection):
+                    return True
+            elif not ready and not has_input:
+                # A terminal has no lasting end of file, and a shell that is busy or starting misses one keystroke.
+                connection.send_binary(_STDIN + _END_OF_FILE)
+            if _KEYBOARD in ready:
+                typed = os.read(_KEYBOARD, 4096)
+                has_input = bool(typed)
+                connection.send_binary(_STDIN + typed)
+    except (websocket.WebSocketException, OSError):
+        return False
+
+
+def _receive(connection: websocket.WebSocket) -> bool:
+    """Shows one message, and tells whether more may come."""
+    kind, data = connection.recv_data(control_frame=True)
+    if kind != websocket.ABNF.OPCODE_BINARY:
+        return bool(kind != websocket.ABNF.OPCODE_CLOSE)
+    channel, rest = data[:1], data[1:]
+    while channel == _STDOUT and rest:
+        rest = rest[os.write(_SCREEN, rest) :]
+    return not (channel == _STATUS and rest)
+
+
+def _size() -> bytes:
+    try:
+        columns, lines = os.get_terminal_size(_SCREEN)
+    except OSError:
+        columns, lines = 0, 0
+    return json.dumps({"Width": columns or 80, "Height": lines or 24}).encode()
+
+
+def _outcome(client: Client, job: Job) -> int | None:
+    """Attaching tells nothing of how the shell ended, but the job's status soon does."""
+    selector = f"metadata.name={job.name}"
+    path = Job.path(namespace=job.metadata.namespace)
+    for event in client.watch(path, fieldSelector=selector, timeoutSeconds=_OUTCOME_TIMEOUT):
+        status = Job.from_stored(event["object"]).status
+        if event["type"] == "DELETED":
+            return FAILED
+        if status.phase in FINISHED:
+            if status.phase != "Succeeded" and status.message:
+                say(status.message)
+            return FAILED if status.exit_code is None else status.exit_code
+        if status.attempt != job.status.attempt or status.phase != "Running":
+            break
+    return None
+
+
+def _cancel(client: Client, job: Job) -> None:
+    # The uid keeps this from a later job of the same name.
+    patch = {"metadata": {"uid": job.metadata.uid}, "spec": {"cancel": True}}
+    try:
+        client.patch(Job.path(job.name, job.metadata.namespace), patch)
+    except ApiError as error:
+        if error.status != 404:
+            warn(f"the job may still be running, so end it with `qdel {job.status.id}`: {error}")
+
+
+@contextmanager
+def _raw_terminal() -> Iterator[None]:
+    """Hands every key to the far terminal, Ctrl-C and Ctrl-Z among them."""
+    if not os.isatty(_KEYBOARD):
+        yield
+        return
+    settings = termios.tcgetattr(_KEYBOARD)
+    try:
+        tty.setraw(_KEYBOARD, termios.TCSANOW)
+        yield
+    finally:
+        with suppress(termios.error):  # The window has been closed.
+            termios.tcsetattr(_KEYBOARD, termios.TCSADRAIN, settings)
+
+
+@contextmanager
+def _signals_as_exits() -> Iterator[None]:
+    """A closed window must not leave the nodes held until the walltime."""
+
+    def leave(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    before = {number: signal.signal(number, leave) for number in (signal.SIGHUP, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
