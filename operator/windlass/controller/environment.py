@@ -7,6 +7,8 @@ from windlass.controller import runtime
 from windlass.controller.launch import Launch
 
 _TORCH_PORT = "29500"
+# A pod has a share of all the cores. Bound, the ranks of every job on a node would crowd onto the first few.
+_UNBOUND_RANKS = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
 
 
 def literal(text: str) -> str:
@@ -22,8 +24,8 @@ def environment(launch: Launch, rank: int) -> list[Json]:
         variable.name: variable.to_json() | ({"value": literal(variable.value)} if variable.value else {})
         for variable in launch.job.spec.env
     }
-    beneath = _submission(launch) | _identity(launch) | _mpi(launch)
-    above = _run(launch, rank) | _torchrun(launch, rank)
+    beneath = _submission(launch) | _identity(launch) | _UNBOUND_RANKS
+    above = _run(launch, rank) | _mpi(launch) | _torchrun(launch, rank)
     return list((entries(beneath) | own | entries(above)).values())
 
 
@@ -91,9 +93,6 @@ def _mpi(launch: Launch) -> dict[str, str]:
     values = {
         "OMPI_MCA_orte_default_hostfile": nodes,
         "PRTE_MCA_prte_default_hostfile": nodes,
-        # A pod has a share of all the cores. Bound, the ranks of every job on a node would crowd onto the first few.
-        "OMPI_MCA_hwloc_base_binding_policy": "none",
-        "PRTE_MCA_hwloc_default_binding_policy": "none",
         # Open MPI does not start without a remote shell, even on one node, where it never calls it.
         "OMPI_MCA_plm_rsh_agent": runtime.RSH if launch.is_multi_node else "/bin/sh",
         "PRTE_MCA_plm_ssh_agent": runtime.RSH if launch.is_multi_node else "/bin/sh",

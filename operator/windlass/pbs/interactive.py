@@ -41,7 +41,7 @@ def attach(client: Client, job: Job) -> int:
                 with _raw_terminal():
                     closed_by_pod = _relay(connection)
             finally:
-                connection.shutdown()
+                connection.close(timeout=0)
             if closed_by_pod and (code := _outcome(client, job)) is not None:
                 has_ended = True
                 return code
