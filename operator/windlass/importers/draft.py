@@ -1,0 +1,75 @@
+"""A manifest under construction. Writing a field and reporting it are one step, so the two cannot disagree."""
+
+from collections.abc import Callable
+from typing import Any
+
+from windlass.api.base import Json, Resource
+from windlass.api.manifests import ManifestError, parse
+from windlass.importers.source import MOST_ENTRIES, Setting
+
+
+class Draft:
+    """An object's spec, or with `entry` the part of it under one name in a map."""
+
+    def __init__(self, kind: type[Resource], name: str, spec: Json | None = None, prefix: tuple[str, ...] = ()) -> None:
+        self.kind = kind
+        self.name = name
+        self.spec: Json = {} if spec is None else spec
+        self._prefix = prefix
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind.__name__}/{self.name}"
+
+    def entry(self, table: str, key: str) -> "Draft":
+        return Draft(self.kind, self.name, self.spec, (table, key))
+
+    def field(self, path: str) -> str:
+        entry = f'{self._prefix[0]}["{self._prefix[1]}"].' if self._prefix else ""
+        return f"{self.title} spec.{entry}{path}"
+
+    def get(self, path: str) -> Any:
+        value: Any = self.spec
+        for key in (*self._prefix, *path.split(".")):
+            value = value.get(key) if value else None
+        return value
+
+    def set(self, path: str, value: object) -> None:
+        *parents, last = (*self._prefix, *path.split("."))
+        holder = self.spec
+        for key in parents:
+            holder = holder.setdefault(key, {})
+        holder[last] = value
+
+    def put(self, setting: Setting, path: str, value: object) -> bool:
+        """Sets a field for a setting. A value that the model refuses makes the setting unsupported."""
+        probe = Draft(self.kind, self.name, prefix=self._prefix)
+        probe.set(path, value)
+        try:
+            parse(self.kind, {"spec": probe.spec})
+        except ManifestError as error:
+            setting.unsupported(f"left out, so it no longer holds: {self.title} {error}")
+            return False
+        self.set(path, value)
+        setting.translated(self.field(path))
+        return True
+
+    def tighten(self, setting: Setting, path: str, value: int, tightest: Callable[[int, int], int] = min) -> bool:
+        """For a limit that several settings may give, all of which held."""
+        earlier = self.get(path)
+        return self.put(setting, path, value if earlier is None else tightest(earlier, value))
+
+    def extend(self, setting: Setting, path: str, value: str) -> None:
+        if self.get(path) is None:
+            self.set(path, [])
+        if len(self.get(path)) == MOST_ENTRIES:
+            raise setting.error(f"the list is over the limit of {MOST_ENTRIES:,} entries")
+        if value not in self.get(path):
+            self.get(path).append(value)
+        setting.translated(self.field(path))
+
+    def build(self) -> Resource:
+        try:
+            return parse(self.kind, {"metadata": {"name": self.name}, "spec": self.spec})
+        except ManifestError as error:
+            raise ManifestError(f"the settings give an invalid {self.title}: {error}") from None

@@ -1,0 +1,153 @@
+"""USERCFG, GROUPCFG, ACCOUNTCFG, QOSCFG and CLASSCFG: priorities, targets, limits and flags."""
+
+import re
+from collections.abc import Iterator
+
+from windlass.api.units import MIB
+from windlass.importers import values
+from windlass.importers.draft import Draft
+from windlass.importers.maui.reader import DEFAULT, Config, Section
+from windlass.importers.migration import Migration
+from windlass.importers.source import Setting
+
+TABLES = {"USERCFG": "users", "GROUPCFG": "groups", "ACCOUNTCFG": "accounts", "QOSCFG": "qos"}
+
+_LIMIT = re.compile(r"MAX(JOB|PROC|NODE|MEM|PE)S?(?:PER(USER|GROUP|ACCOUNT)|\[(USER|GROUP|ACCOUNT|ACCT)(?::(.+))?\])?")
+_LIMIT_FIELDS = {"JOB": "runningJobs", "PROC": "cpus", "PE": "cpus", "NODE": "nodes", "MEM": "memory"}
+_PER_JOB = {
+    "MAX.WCLIMIT": "perJob.max.walltime",
+    "MIN.WCLIMIT": "perJob.min.walltime",
+    "MAX.NODE": "perJob.max.nodes",
+    "MIN.NODE": "perJob.min.nodes",
+    "MAX.PROC": "perJob.max.cpus",
+    "MIN.PROC": "perJob.min.cpus",
+    "MAXNODEPERJOB": "perJob.max.nodes",
+    "MAXPROCPERJOB": "perJob.max.cpus",
+    "DEFAULT.WCLIMIT": "defaults.walltime",
+}
+_LOST = {
+    r"MAXI[A-Z]+.*|MAXJOBQUEUED.*": "all of its waiting jobs are eligible; limits.queuedJobs would refuse the excess",
+    r"MAX(?:PS|WC).*": "the time that its running jobs have left is not limited",
+    r"O(?:MAX|MIN).*": "the limits of users, groups and queues hold under this QoS too",
+    r"(?:QT|XF)(?:WEIGHT|TARGET)": "waiting raises the priority of all jobs alike",
+    r"ALIST": "any account may be charged, unless spec.accounts[NAME].members says who may",
+    r"MAX.*|MIN.*": "this limit no longer holds",
+}
+
+
+def targets_of(migration: Migration, config: Config, kind: str) -> Iterator[tuple[Draft, Section]]:
+    """Each section of a kind, with the entry or the queue that it sets."""
+    sections = config.sections[kind]
+    if kind != "CLASSCFG":
+        for name, section in sections.items():
+            yield migration.policy.entry(TABLES[kind], "*" if name == DEFAULT and kind != "QOSCFG" else name), section
+        return
+    for name, queue in migration.queues.items():
+        found = [sections[key] for key in (DEFAULT, name) if key in sections]
+        if found and not queue.get("routeTo"):
+            yield queue, Section(found[-1].first, {n: s for each in found for n, s in each.attributes.items()})
+
+
+def _translate_target(draft: Draft, setting: Setting) -> None:
+    suffix = setting.value[-1:] if setting.value.endswith(("+", "-", "^", "%")) else ""
+    target = values.number(setting, setting.value.removesuffix(suffix))
+    if not target:
+        setting.not_needed("a target of 0 was no target")
+        return
+    mode = {"mode": "Floor" if suffix == "+" else "Ceiling"} if suffix else {}
+    draft.put(setting, "fairShare", {"target": min(target, 100), **mode})
+    if suffix in ("^", "%"):
+        setting.unsupported("jobs above the target lose priority, but are not blocked")
+    if target > 100:
+        setting.unsupported("a target is at most 100 per cent, so its jobs gain less priority than they did")
+
+
+def hard_limit(setting: Setting) -> int | None:
+    soft, _, hard = setting.value.partition(",")
+    low, high = (values.integer(setting, text, signed=True) for text in (soft, hard or soft))
+    if high < 0:
+        setting.not_needed("it means no limit")
+        return None
+    if 0 <= low < high:
+        setting.unsupported(f"there are no soft limits: only the hard limit of {high} holds, not {low}")
+    if not high:
+        setting.warn("A limit of 0 lets no job through. Remove it if Maui read 0 as no limit.")
+    return high
+
+
+def _translate_limit(migration: Migration, draft: Draft, kind: str, match: re.Match[str], setting: Setting) -> None:
+    if (most := hard_limit(setting)) is None:
+        return
+    field, most = _LIMIT_FIELDS[match[1]], most * MIB if match[1] == "MEM" else most
+    per = (match[2] or match[3] or "").title().replace("Acct", "Account")
+    if match[1] == "PE":
+        setting.unsupported("only CPUs count towards it, so jobs with much memory get more than they did")
+    if not per:
+        draft.tighten(setting, f"limits.{field}", most)
+    elif match[4] and match[4] != DEFAULT:
+        migration.limit_one_in_queue(setting, draft, per, match[4], field, most)
+    elif kind in ("CLASSCFG", "QOSCFG"):
+        draft.tighten(setting, f"limits.per{per}.{field}", most)
+    else:
+        setting.unsupported(f"only a queue or a QoS has limits for each {per.lower()}, so this one no longer holds")
+
+
+def _translate_flags(draft: Draft, kind: str, setting: Setting) -> None:
+    for flag in values.words(setting.value.upper(), ",:"):
+        field = {"PREEMPTOR": "preemptor", "PREEMPTEE": "preemptible"}.get(flag)
+        if field and kind == "QOSCFG":
+            draft.put(setting, field, True)
+        elif field:
+            setting.unsupported(f"only a QoS can be {field}: until its jobs have such a QoS, this has no effect")
+        elif flag == "DEDICATED" and kind == "CLASSCFG":
+            draft.put(setting, "defaults.exclusive", True)
+        elif flag.startswith("IGN"):
+            setting.unsupported(f"{flag}: limits hold for these jobs too")
+        else:
+            setting.unsupported(f"{flag}: these jobs are scheduled like any other")
+
+
+def _translate_per_job(queue: Draft, path: str, setting: Setting) -> None:
+    value = values.maui_seconds(setting) if path.endswith("walltime") else values.integer(setting)
+    if path.startswith("defaults"):
+        queue.put(setting, path, value)
+    else:
+        queue.tighten(setting, path, value, min if ".max." in path else max)
+
+
+def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: str, setting: Setting) -> None:
+    if name == "PRIORITY":
+        # A priority of 0 fell back on that of DEFAULT, as an unset one does here.
+        if (priority := values.integer(setting, signed=True)) or kind in ("CLASSCFG", "QOSCFG"):
+            draft.put(setting, "priority", priority)
+        else:
+            setting.not_needed("0 is the same as none")
+    elif name == "FSTARGET":
+        _translate_target(draft, setting)
+    elif name in ("FLAGS", "QFLAGS", "JOBFLAGS"):
+        _translate_flags(draft, kind, setting)
+    elif name == "ADEF" and kind == "USERCFG":
+        draft.put(setting, "account", setting.value)
+    elif name in _PER_JOB and kind == "CLASSCFG":
+        _translate_per_job(draft, _PER_JOB[name], setting)
+    elif match := _LIMIT.fullmatch(name):
+        _translate_limit(migration, draft, kind, match, setting)
+    elif effect := next((effect for pattern, effect in _LOST.items() if re.fullmatch(pattern, name)), None):
+        setting.unsupported(effect)
+
+
+def translate_credentials(migration: Migration, config: Config) -> None:
+    for kind in (*TABLES, "CLASSCFG"):
+        for draft, section in targets_of(migration, config, kind):
+            for name, settings in section.attributes.items():
+                for setting in settings:
+                    _translate_attribute(migration, draft, kind, name, setting)
+    for who in ("USER", "GROUP", "ACCOUNT"):
+        for what in ("JOB", "PROC", "NODE"):
+            if not (count := config.one(f"MAX{what}PER{who}COUNT")):
+                continue
+            if (switch := config.one(f"MAX{what}PER{who}POLICY")) and not values.boolean(switch):
+                count.not_needed("its policy was off")
+            elif (most := hard_limit(count)) is not None:
+                anyone = migration.policy.entry(TABLES[f"{who}CFG"], "*")
+                anyone.tighten(count, f"limits.{_LIMIT_FIELDS[what]}", most)

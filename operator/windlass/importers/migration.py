@@ -1,0 +1,113 @@
+"""The one set of objects that all of a site's files add to."""
+
+import json
+from collections.abc import Mapping
+
+from windlass.api.base import Resource
+from windlass.api.manifests import ManifestError
+from windlass.api.policy import POLICY_NAME, SchedulingPolicy
+from windlass.api.queue import Queue
+from windlass.importers.draft import Draft
+from windlass.importers.names import Names
+from windlass.importers.pools import Layout
+from windlass.importers.source import Setting
+
+MOST_QUEUES = 2_000
+LARGEST_OUTPUT = 8 * 2**20
+_LARGEST_ANNOTATION = 250_000  # `kubectl apply` keeps a copy of the object in one.
+_TABLES = {"User": "users", "Group": "groups", "Account": "accounts"}
+
+
+class Migration:
+    def __init__(self, *, has_qmgr: bool, has_maui: bool, server_host: str | None) -> None:
+        self.has_qmgr = has_qmgr
+        self.has_maui = has_maui
+        self.server_host = server_host
+        self.policy = Draft(SchedulingPolicy, POLICY_NAME)
+        self.queues: dict[str, Draft] = {}  # By legacy name.
+        self.queue_names = Names("queue")
+        self.layout = Layout()
+        self.reservations: list[Draft] = []
+        self.reservation_names = Names("reservation")
+        self.notes: list[str] = []
+        self.queue_priorities: list[Setting] = []
+        self._named_limits: list[tuple[Setting, Draft, str, str, str, int]] = []
+
+    def add_queues(self, declared: Mapping[str, Setting]) -> None:
+        for position, (legacy, setting) in enumerate(declared.items(), len(self.queues)):
+            if position == MOST_QUEUES:
+                raise setting.error(f"the site is over the limit of {MOST_QUEUES:,} queues")
+            if len(legacy) > 253:
+                raise setting.error("a queue's name has at most 253 characters")
+        names = self.queue_names.assign(declared)
+        for legacy, setting in declared.items():
+            queue = self.queues[legacy] = Draft(Queue, names[legacy])
+            setting.translated(queue.title)
+            if queue.name != legacy:
+                queue.extend(setting, "aliases", legacy)
+
+    def queue_name(self, setting: Setting, legacy: str) -> str:
+        """The name to refer to a queue by. It may be defined elsewhere, so an unknown one is kept."""
+        if legacy in self.queues:
+            return self.queues[legacy].name
+        setting.warn(f'The files define no queue "{legacy}". Check that the cluster has the one that is meant.')
+        return legacy
+
+    def execution_queues(self) -> list[Draft]:
+        return [queue for queue in self.queues.values() if not queue.get("routeTo")]
+
+    def limit_one_in_queue(self, setting: Setting, holder: Draft, kind: str, name: str, field: str, most: int) -> None:
+        """A limit on one user, group or account within one queue or QoS, for which there is no field."""
+        self._named_limits.append((setting, holder, kind, name, field, most))
+
+    def settle_named_limits(self) -> None:
+        """Fails closed, by holding the limit everywhere. It waits for all other limits, so as to loosen none."""
+        for setting, holder, kind, name, field, most in self._named_limits:
+            path, general = f"limits.{field}", f"limits.per{kind}.{field}"
+            own = self.policy.entry(_TABLES[kind], name)
+            gap = f"there is no limit for one {kind.lower()} within one queue or QoS"
+            if holder.get(general) is not None and holder.get(general) <= most:
+                setting.unsupported(f'{gap}: "{name}" is held to {holder.field(general)} like the others')
+                continue
+            anyone = self.policy.entry(_TABLES[kind], "*").get(path) if own.get(path) is None else None
+            own.tighten(setting, path, most if anyone is None else min(most, anyone))
+            setting.unsupported(f'{gap}: it now holds for all jobs of "{name}" together, which is stricter')
+
+    def _close_impossible_queues(self) -> None:
+        for queue in self.queues.values():
+            for field, least in dict(queue.get("perJob.min") or {}).items():
+                if (most := queue.get(f"perJob.max.{field}")) is not None and least > most:
+                    del queue.get("perJob.min")[field]
+                    queue.set("enabled", False)
+                    self.notes.append(
+                        f"{queue.title} is disabled: its minimum for {field} ({least}) is above its maximum ({most}), "
+                        "so it could accept no job. The minimum is left out."
+                    )
+
+    def _note_default_queue(self) -> None:
+        if not self.queues:
+            self.notes.append("The files define no queue. Jobs need one, such as the Queue/default of an install.")
+        elif all(queue.name != "default" for queue in self.queues.values()):
+            self.notes.append(
+                "An install may have made Queue/default, which is open to all and has none of these queues' limits. "
+                "The old site had no such queue: remove it with `kubectl delete queue default`."
+            )
+
+    def _check_sizes(self, drafts: list[Draft]) -> None:
+        """Inherited lists and host ranges let a small file stand for a huge result."""
+        total = 0
+        for draft in drafts:
+            size = len(json.dumps(draft.spec))
+            if (total := total + size) > LARGEST_OUTPUT:
+                raise ManifestError(f"at {draft.title} the manifests pass the limit of {LARGEST_OUTPUT // 2**20} MiB")
+            if size > _LARGEST_ANNOTATION:
+                self.notes.append(f"{draft.title} is too large for plain `kubectl apply`: add --server-side.")
+
+    def finish(self) -> list[Resource]:
+        self._close_impossible_queues()
+        self._note_default_queue()
+        pools = self.layout.finish(self.notes)
+        policy = [self.policy] if self.policy.spec else []
+        drafts = [*pools, *self.queues.values(), *self.reservations, *policy]
+        self._check_sizes(drafts)
+        return [draft.build() for draft in drafts]

@@ -1,0 +1,115 @@
+"""An input file and its settings. A setting carries its own fate, so that the report cannot miss one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from windlass.api.manifests import ManifestError
+
+LARGEST_FILE = 4 * 2**20
+LONGEST_LINE = 65_536
+MOST_SETTINGS = 100_000
+MOST_ENTRIES = 10_000  # In one list.
+
+_KINDS = {
+    "--yarn": ("XML", re.compile("<")),
+    "--qmgr": ("a qmgr command", re.compile(r"(?:create|set|c|s)\s+(?:queue|server|node|q|s|n)\s")),
+    "--nodes": ("a node", re.compile(r"\S+\s+np=[0-9]")),
+    "--maui": (
+        "a Maui parameter",
+        re.compile(r"[A-Z]+CFG\[|(?:SERVER[A-Z]+|ADMIN[1-4]|LOG[A-Z]{4,}|[A-Z]+(?:WEIGHT|POLICY|INTERVAL))\s(?!.*np=)"),
+    ),
+}
+
+
+class Verdict(IntEnum):
+    """Where a setting has several outcomes, the highest counts."""
+
+    NOT_NEEDED = 0
+    TRANSLATED = 1
+    UNSUPPORTED = 2
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+def clipped(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."
+
+
+@dataclass(eq=False)
+class Setting:
+    """One value on one line. Each entry of a list is a setting of its own."""
+
+    file: str
+    line: int
+    text: str
+    value: str
+    outcomes: dict[str, Verdict] = field(default_factory=dict)
+    warnings: dict[str, None] = field(default_factory=dict)
+
+    def translated(self, destination: str) -> None:
+        self.outcomes[destination] = Verdict.TRANSLATED
+
+    def not_needed(self, reason: str) -> None:
+        self.outcomes[reason] = Verdict.NOT_NEEDED
+
+    def unsupported(self, effect: str) -> None:
+        self.outcomes[effect] = Verdict.UNSUPPORTED
+
+    def replaced_by(self, line: int) -> None:
+        self.not_needed(f"line {line} replaces or removes it")
+
+    def warn(self, text: str) -> None:
+        self.warnings[text] = None
+
+    def error(self, cause: str) -> ManifestError:
+        return ManifestError(f"{self.file}:{self.line}: {clipped(self.text, 120)}: {cause}")
+
+
+class Source:
+    def __init__(self, name: str, data: bytes) -> None:
+        if len(data) > LARGEST_FILE:
+            raise ManifestError(f"{name} is over the limit of {LARGEST_FILE // 2**20} MiB")
+        self.name = name
+        self.data = data
+        self.settings: list[Setting] = []
+
+    def error(self, line: int, cause: str) -> ManifestError:
+        return ManifestError(f"{self.name}:{line}: {cause}")
+
+    def add(self, line: int, text: str, value: str = "") -> Setting:
+        if len(self.settings) == MOST_SETTINGS:
+            raise self.error(line, f"the file is over the limit of {MOST_SETTINGS:,} settings")
+        self.settings.append(Setting(self.name, line, clipped(text, 200), value))
+        return self.settings[-1]
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line that is not blank or a comment, joined with those that continue it, and its number."""
+        # Old files have comments in old encodings. A bad byte matters only outside them: see `check_text`.
+        physical = re.split(r"\r\n|[\r\n]", self.data.decode("utf-8-sig", errors="replace"))
+        first, text = 0, ""
+        for number, line in enumerate([*physical, ""], 1):
+            line = line.strip()
+            if not text and line.startswith("#"):
+                continue
+            first, text = first or number, text + line
+            if len(text) > LONGEST_LINE:
+                raise self.error(first, f"the line is over the limit of {LONGEST_LINE:,} characters")
+            if text.endswith("\\"):
+                text = text[:-1]
+                continue
+            if text:
+                yield first, text.strip()
+            first, text = 0, ""
+
+    def check_text(self, line: int, text: str) -> None:
+        if re.search(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]", text):
+            raise self.error(line, "this is not UTF-8 text: convert the file, for example with iconv")
+
+    def check_kind(self, line: int, text: str, option: str) -> None:
+        """Refuses a line that belongs in another kind of file. The grammars are loose enough to accept each other."""
+        for other, (noun, pattern) in _KINDS.items():
+            if other != option and pattern.match(text):
+                raise self.error(line, f'"{clipped(text)}" is {noun}: give this file to {other}, not {option}')

@@ -1,0 +1,140 @@
+"""One Torque access list, where the first match decides, as an allow list and a deny list, where deny wins."""
+
+import re
+from typing import Literal, NamedTuple
+
+from windlass.api.access import host_matches, is_host_pattern
+from windlass.importers.source import MOST_ENTRIES, Setting
+
+Noun = Literal["users", "groups", "hosts"]
+# Each of these is compared with every other entry.
+MOST_HOSTS = 1_000
+MOST_DENIALS = 200
+_MOST_PAIRS = 1_000_000
+
+
+class Entry(NamedTuple):
+    """`name` from `host`. Either may be "*", for any."""
+
+    name: str
+    host: str
+    setting: Setting
+
+    def written(self, noun: Noun) -> str:
+        if noun == "hosts":
+            return self.host
+        return self.name if self.host == "*" else f"{self.name}@{self.host}"
+
+
+class Acl(NamedTuple):
+    allowed: list[Entry]
+    denied: list[Entry]
+
+
+def is_literal(host: str) -> bool:
+    return "*" not in host and "[" not in host
+
+
+def covers(outer: str, inner: str) -> bool:
+    """Whether every host of one pattern is certain to match another."""
+    if outer == inner or is_literal(outer):
+        return outer == inner
+    return host_matches(outer, inner) and (is_literal(inner) or "[" not in outer)
+
+
+def may_overlap(one: str, other: str) -> bool:
+    if is_literal(one) or is_literal(other):
+        return covers(one, other) or covers(other, one)
+    ends = [re.split(r"[*\[\]]", pattern) for pattern in (one, other)]
+    heads, tails = [parts[0] for parts in ends], [parts[-1][::-1] for parts in ends]
+    return all(a.startswith(b) or b.startswith(a) for a, b in (heads, tails))
+
+
+def host_pattern(setting: Setting, text: str) -> str:
+    backwards = any(int(low) > int(high) for low, high in re.findall(r"\[([0-9]{1,9})-([0-9]{1,9})\]", text))
+    if not is_host_pattern(text) or backwards or len(text) > 253:
+        raise setting.error('expected a host name, in which "*" or a range such as [1-20] may stand')
+    return text.lower()
+
+
+def read_entry(setting: Setting, noun: Noun) -> Entry:
+    text = setting.value[1:] if setting.value.startswith(("+", "-")) else setting.value
+    if noun == "hosts":
+        return Entry("*", host_pattern(setting, text), setting)
+    name, at, host = text.partition("@") if noun == "users" else (text, "", "")
+    if not name or len(text) > 253:
+        raise setting.error("expected a name of up to 253 characters")
+    return Entry(name, host_pattern(setting, host) if at else "*", setting)
+
+
+def check_length(settings: list[Setting], most: int) -> None:
+    if len(settings) > most:
+        raise settings[most].error(f"the list is over the limit of {most:,} entries")
+
+
+def _comes_first(allow: Entry, deny: Entry, noun: Noun, position: dict[Setting, int]) -> bool:
+    """Whether Torque was certain to try the allowing entry first. It sorted specific hosts ahead of wildcards."""
+    if noun == "groups":
+        return position[allow.setting] < position[deny.setting]
+    return allow.host != deny.host and covers(deny.host, allow.host)
+
+
+def read_acl(settings: list[Setting], noun: Noun) -> Acl:
+    """Never admits anyone whom the list refused. Where it refuses more, the entry gets a warning."""
+    check_length(settings, MOST_HOSTS if noun == "hosts" else MOST_ENTRIES)
+    check_length([setting for setting in settings if setting.value.startswith("-")], MOST_DENIALS)
+    position = {setting: index for index, setting in enumerate(settings)}
+    allowed: list[Entry] = []
+    denied: list[Entry] = []
+    others: list[Entry] = []  # A lone "+" admits whoever matches no entry.
+    for setting in settings:
+        if setting.value in ("+", "-"):
+            for entry in others:
+                entry.setting.replaced_by(setting.line)
+            others = [Entry("*", "*", setting)] if setting.value == "+" else []
+            setting.not_needed("whoever matches no entry is refused")
+        elif "*" in (entry := read_entry(setting, noun)).name and noun != "hosts":
+            setting.unsupported("left out: in Torque a name was literal, so this entry matched nobody")
+            setting.warn(f'"*" in a name matched nobody in Torque. To mean anyone, put "*" in {noun} yourself.')
+        else:
+            (denied if setting.value.startswith("-") else allowed).append(entry)
+    needed = []
+    for deny in denied:
+        rivals = [allow for allow in allowed if allow.name == deny.name and may_overlap(allow.host, deny.host)]
+        ahead = [allow for allow in rivals if _comes_first(allow, deny, noun, position)]
+        if rivals and len(ahead) == len(rivals) and (not others or noun == "groups"):
+            deny.setting.not_needed("the entries that it overlaps came first, and nothing else admits what it denies")
+            continue
+        needed.append(deny)
+        for allow in rivals:
+            if allow.host == deny.host or not covers(allow.host, deny.host):
+                allow.setting.warn(
+                    f'Torque could admit "{allow.written(noun)}" ahead of the entry "{deny.setting.value}". '
+                    "Here a denial always wins."
+                )
+    return Acl(allowed + others, needed)
+
+
+def intersect(ones: list[Entry], others: list[Entry]) -> list[Entry]:
+    """The entries for those who pass both lists."""
+    by_name: dict[str, list[Entry]] = {}
+    for other in others:
+        by_name.setdefault(other.name, []).append(other)
+    both: list[Entry] = []
+    pairs = 0
+    for one in ones:
+        candidates = others if one.name == "*" else by_name.get(one.name, []) + by_name.get("*", [])
+        pairs += len(candidates)
+        if pairs > _MOST_PAIRS or len(both) > 2 * MOST_ENTRIES:
+            raise one.setting.error(f"the server's lists combine to over the limit of {MOST_ENTRIES:,} entries")
+        for other in candidates:
+            name = other.name if one.name == "*" else one.name
+            if covers(one.host, other.host) or covers(other.host, one.host):
+                host = other.host if covers(one.host, other.host) else one.host
+                both += [Entry(name, host, one.setting), Entry(name, host, other.setting)]
+            elif may_overlap(one.host, other.host):
+                one.setting.warn(
+                    f'Torque admitted hosts that match both "{one.host}" and "{other.host}". '
+                    "No one pattern says that, so here they are refused."
+                )
+    return both

@@ -1,0 +1,255 @@
+"""Reads qmgr commands, and plays them through to the attributes that the server would end up with."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from windlass.api.access import is_host_pattern
+from windlass.importers import values
+from windlass.importers.source import Setting, Source, clipped
+
+# In the order in which a prefix is tried: "s s" is "set server".
+_VERBS = ("create", "delete", "set", "unset", "list", "print", "active", "import", "export", "quit", "exit")
+_OBJECTS = ("server", "queue", "node", "resource", "hook", "sched", "pbshook")
+_LISTS = re.compile(
+    r"acl_(?:hosts|users|groups|roots|user_hosts|group_hosts)|managers|operators|submit_hosts|authorized_users"
+    r"|route_destinations|properties|disallowed_types"
+)
+_ENTITY_LIMITS = re.compile(r"(?:max_run|max_queued|queued_jobs_threshold)(?:_res)?(?:_soft)?(?:\..+)?")
+_ASSIGNMENT = re.compile(r"(?<![^,\s])([A-Za-z_]\w*(?:\.[\w-]*\w)?)\s*([-+]?=)")
+_QUOTED = r"""(?<![^=,\s])(?:"[^"]*"|'[^']*')"""
+_NAMES = re.compile(r"""[^\s=,"']++(?:,\s*[^\s=,"']++)*+(?:\s+|$)""")
+MOST_REMOVALS = 1_000
+_LONGEST_SUM = 4_096  # Of a value that "+=" adds to.
+
+
+@dataclass
+class Holder:
+    """The server, a queue, a node or another object. Attribute names are in lower case."""
+
+    setting: Setting | None = None
+    created: bool = False
+    attributes: dict[str, list[Setting]] = field(default_factory=dict)
+
+    def all(self, name: str) -> list[Setting]:
+        return self.attributes.get(name, [])
+
+    def one(self, name: str) -> Setting | None:
+        return self.all(name)[-1] if self.all(name) else None
+
+    def flag(self, name: str) -> bool:
+        return bool((setting := self.one(name)) and values.boolean(setting))
+
+    def under(self, prefix: str) -> dict[str, Setting]:
+        """The resources of an attribute such as resources_max."""
+        pairs = ((name.partition("."), settings) for name, settings in self.attributes.items())
+        return {parts[2]: settings[-1] for parts, settings in pairs if parts[0] == prefix and settings}
+
+    def remove(self, line: int, name: str) -> None:
+        for setting in self.attributes.pop(name, []):
+            setting.replaced_by(line)
+
+
+@dataclass
+class Dump:
+    objects: dict[str, dict[str, Holder]] = field(default_factory=lambda: {kind: {} for kind in _OBJECTS})
+
+    @property
+    def server(self) -> Holder:
+        return self.objects["server"].setdefault("", Holder())
+
+    @property
+    def queues(self) -> dict[str, Holder]:
+        return self.objects["queue"]
+
+    @property
+    def server_host(self) -> str | None:
+        setting = self.server.one("server_name") or self.server.one("server_host")
+        return setting.value if setting and is_host_pattern(setting.value) else None
+
+
+def _masked(text: str) -> str:
+    """The same text with filler inside quotes, so that a search finds only what is outside them."""
+    return re.sub(_QUOTED, lambda match: "\0" * len(match[0]), text)
+
+
+def _commands(source: Source, line: int, text: str) -> Iterator[str]:
+    text = re.sub(r"^(?:Qmgr:\s*|Max open servers: *[0-9]+$)", "", text)
+    if re.match(r"(?:sudo )?(?:\S*/)?qmgr\s", text):
+        # Many sites keep their configuration as a script of `qmgr -c` lines.
+        try:
+            arguments = shlex.split(text, comments=True)
+            text = arguments[arguments.index("-c") + 1]
+        except (ValueError, IndexError):
+            raise source.error(line, "expected qmgr -c and one command in quotes") from None
+        if re.search(r"[$`]", text):
+            raise source.error(line, "a shell would fill in this command: import the output of qmgr -c 'print server'")
+    masked = _masked(text).partition("#")[0]
+    source.check_text(line, text[: len(masked)])
+    if '"' in masked or re.search(r"[=,]\s*'", masked):
+        raise source.error(line, "a quote is not closed")
+    for command in re.finditer(r"[^;]+", masked):
+        if command[0].strip():
+            yield text[command.start() : command.end()].strip()
+
+
+def _expand(word: str, choices: tuple[str, ...]) -> str | None:
+    return next((choice for choice in choices if word and choice.startswith(word.lower())), None)
+
+
+def _entity(entry: str) -> str:
+    return entry.partition("=")[0].replace(" ", "")
+
+
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.dump = Dump()
+        self.line = 0
+        self.removals = 0
+        self.active: dict[str, list[str]] = {"server": [""], "sched": ["default"]}
+
+    def run(self, command: str) -> None:
+        first, second, rest = [*command.split(None, 2), "", ""][:3]
+        verb, kind = _expand(first, _VERBS), _expand(second.lower().removesuffix("s") or second, _OBJECTS)
+        if verb in ("quit", "exit") and not second:
+            return
+        if not verb:
+            raise self.source.error(
+                self.line,
+                f'"{clipped(first)}" is not a qmgr command such as create or set: '
+                "--qmgr takes the output of qmgr -c 'print server'",
+            )
+        if not kind:
+            raise self.source.error(self.line, f'expected server, queue or node after "{first}"')
+        if verb in ("list", "print", "export"):
+            self.source.add(self.line, command).not_needed("it changes nothing")
+        elif verb == "import":
+            self.source.add(self.line, command).unsupported("hooks do not run, so what they enforced is lost")
+        else:
+            self._change(verb, kind, rest, command)
+
+    def _split_names(self, verb: str, kind: str, rest: str) -> tuple[list[str], str]:
+        match = _NAMES.match(rest)
+        # Without a name, a command applies to the active objects.
+        if not match or _ASSIGNMENT.match(rest) or (verb == "unset" and (kind == "server" or match.end() == len(rest))):
+            names = self.active.get(kind, [])
+        else:
+            names, rest = [name.partition("@")[0] for name in values.words(match[0])], rest[match.end() :]
+        if kind != "server" and not (names and all(names)):
+            raise self.source.error(self.line, f'expected the name of a {kind} after "{verb} {kind}"')
+        return [""] if kind == "server" else names, rest
+
+    def _count_removal(self) -> None:
+        self.removals += 1
+        if self.removals > MOST_REMOVALS:
+            raise self.source.error(
+                self.line, f'the file is over the limit of {MOST_REMOVALS:,} uses of unset and "-="'
+            )
+
+    def _change(self, verb: str, kind: str, rest: str, command: str) -> None:
+        names, rest = self._split_names(verb, kind, rest)
+        holders = self.dump.objects[kind]
+        if verb == "active":
+            self.active[kind] = names
+            self.source.add(self.line, command).not_needed("it only chooses what later commands apply to")
+            return
+        assignments = list(self._assignments(rest)) if verb == "set" or (verb == "create" and rest) else []
+        for name in names:
+            label = f"{kind} {name}".strip()
+            if verb == "delete":
+                self.source.add(self.line, f"delete {label}").not_needed(f"the {kind} is left out")
+                gone = holders.pop(name, Holder())
+                for setting in filter(None, [gone.setting, *(s for each in gone.attributes.values() for s in each)]):
+                    setting.replaced_by(self.line)
+                continue
+            holder = holders.setdefault(name, Holder())
+            if verb == "create" and holder.setting:
+                self.source.add(self.line, f"create {label}").not_needed(f"line {holder.setting.line} has it already")
+            elif not holder.setting and (verb == "create" or kind in ("queue", "node")):
+                holder.setting = self.source.add(self.line, f"create {label}" if verb == "create" else label)
+            holder.created |= verb == "create"
+            if verb == "unset":
+                self._unset(holder, label, rest)
+            for attribute, operator, value in assignments:
+                self._assign(holder, f"{label} {attribute} {operator}", attribute.lower(), operator, value)
+
+    def _unset(self, holder: Holder, label: str, rest: str) -> None:
+        if not rest or "=" in rest:
+            raise self.source.error(self.line, "unset takes the names of attributes, without values")
+        for name in values.words(rest.lower()):
+            self._count_removal()
+            self.source.add(self.line, f"unset {label} {name}").not_needed("the attribute is left out")
+            for key in [key for key in holder.attributes if name in (key, key.partition(".")[0])]:
+                holder.remove(self.line, key)
+
+    def _assignments(self, text: str) -> Iterator[tuple[str, str, str]]:
+        text = text.strip()
+        masked = re.sub(r"\[[^][]*\]", lambda match: "\0" * len(match[0]), _masked(text))
+        found: list[re.Match[str]] = []
+        for match in _ASSIGNMENT.finditer(masked):
+            # Straight after an operator, "a=b" is a value.
+            if not found or masked[found[-1].end() : match.start()].strip():
+                found.append(match)
+        if not found or found[0].start():
+            raise self.source.error(self.line, f'expected "attribute = value", but found "{clipped(text)}"')
+        for match, end in zip(found, [*(match.start() for match in found[1:]), len(text)], strict=True):
+            value = text[match.end() : end].strip(", \t")
+            if not value:
+                raise self.source.error(self.line, f"{match[1]} has no value")
+            yield match[1], match[2], re.sub(_QUOTED, lambda quoted: quoted[0][1:-1], value).strip()
+
+    def _assign(self, holder: Holder, text: str, name: str, operator: str, value: str) -> None:
+        limits = bool(_ENTITY_LIMITS.fullmatch(name))
+        if limits:
+            entries = [entry.strip() for entry in value.split(",")]
+        elif _LISTS.fullmatch(name):
+            # Some dumps join hosts with "+". At the start of an entry it means "allow".
+            entries = values.words(re.sub(r"(?<=[\w*\]])\+(?=[\w*])", ",", value) if "hosts" in name else value)
+        else:
+            self._assign_single(holder, self.source.add(self.line, f"{text} {value}", value), name, operator)
+            return
+        settings = [self.source.add(self.line, f"{text} {entry}", entry) for entry in entries]
+        if not settings:
+            self.source.add(self.line, f'{text} ""').not_needed("the list is empty")
+        if operator == "=":
+            holder.remove(self.line, name)
+        kept = holder.attributes.setdefault(name, [])
+        if operator == "-=":
+            self._count_removal()
+            key = _entity if limits else str
+            removed = {key(entry) for entry in entries}
+            for setting in [*settings, *(setting for setting in kept if key(setting.value) in removed)]:
+                setting.not_needed(f"line {self.line} takes the entry off the list")
+            kept[:] = [setting for setting in kept if key(setting.value) not in removed]
+        else:
+            kept += settings
+
+    def _assign_single(self, holder: Holder, setting: Setting, name: str, operator: str) -> None:
+        earlier = holder.one(name)
+        if operator != "=" and re.fullmatch(r"[0-9]+", setting.value):
+            change = values.integer(setting) * (1 if operator == "+=" else -1)
+            setting.value = str((values.integer(earlier, signed=True) if earlier else 0) + change)
+        elif operator == "+=" and earlier:
+            setting.value = f"{earlier.value},{setting.value}"
+            if len(setting.value) > _LONGEST_SUM:
+                raise setting.error(f"the value grows over the limit of {_LONGEST_SUM:,} characters")
+        elif operator == "-=":
+            left = [word for word in values.words(earlier.value if earlier else "") if word != setting.value]
+            if earlier and left == values.words(earlier.value):
+                raise setting.error("only whole numbers and entries of a list can be subtracted")
+            setting.value = ",".join(left)
+        holder.remove(self.line, name)
+        holder.attributes[name] = [setting]
+
+
+def read_qmgr(source: Source) -> Dump:
+    reader = _Reader(source)
+    for reader.line, text in source.lines():
+        for command in _commands(source, reader.line, text):
+            source.check_kind(reader.line, command, "--qmgr")
+            reader.run(command)
+    if not source.settings:
+        raise source.error(1, "there is no qmgr command in it: --qmgr takes the output of qmgr -c 'print server'")
+    return reader.dump

@@ -1,0 +1,172 @@
+"""Resource attributes, which a queue and the server share: defaults, per-job bounds and limits."""
+
+import re
+
+from windlass.importers import values
+from windlass.importers.draft import Draft
+from windlass.importers.migration import Migration
+from windlass.importers.source import Setting
+from windlass.importers.torque.qmgr import Holder
+
+_FIELDS = {
+    **dict.fromkeys(("nodes", "nodect"), "nodes"),
+    **dict.fromkeys(("ncpus", "procs", "procct"), "cpus"),
+    **dict.fromkeys(("ngpus", "gpus"), "gpus"),
+    "mem": "memory",
+    "walltime": "walltime",
+}
+_COUNTS = {
+    "max_running": "runningJobs",
+    "max_queuable": "queuedJobs",
+    "max_user_run": "perUser.runningJobs",
+    "max_user_queuable": "perUser.queuedJobs",
+    "max_group_run": "perGroup.runningJobs",
+}
+_ENTITY = re.compile(r"\[\s*([ougp])\s*:\s*([^\s=\]]+)\s*=\s*([^\s\]]+)\s*\]")
+_KINDS = {"u": "User", "g": "Group", "p": "Account"}
+_ARRAYS = "PBS counted each member of an array towards this limit. Here an array counts as one job."
+
+
+def _amount(setting: Setting, field: str, text: str | None = None) -> int:
+    if field == "walltime":
+        return values.pbs_seconds(setting)
+    return values.pbs_size(setting, text) if field == "memory" else values.integer(setting, text)
+
+
+def node_spec(setting: Setting) -> tuple[dict[str, int], list[str]]:
+    """The numbers and the properties in a value such as `2:ppn=8:ib`."""
+    numbers, properties = {}, []
+    for part in values.words(setting.value.removeprefix("nodes=").partition("+")[0].partition("#")[0], ":"):
+        name, equals, count = part.partition("=")
+        if equals or re.fullmatch(r"[-+]?[0-9.,]+", part):
+            numbers[name.lower() if equals else "nodes"] = values.integer(setting, count if equals else part)
+        else:
+            properties.append(part)
+    if "+" in setting.value:
+        setting.unsupported('only the part before the "+" is kept')
+    return numbers, properties
+
+
+def translate_bounds(draft: Draft, holder: Holder) -> None:
+    for side, tightest in (("min", max), ("max", min)):
+        for resource, setting in holder.under(f"resources_{side}").items():
+            if not (field := _FIELDS.get(resource)):
+                setting.unsupported(f"jobs are no longer refused, routed or stopped by their {resource}")
+                continue
+            amounts = node_spec(setting)[0] if resource == "nodes" else {field: _amount(setting, field)}
+            for name, amount in amounts.items():
+                if side == "min" and not amount:
+                    setting.not_needed("every job asks for at least that")
+                elif name in ("ppn", field):
+                    draft.tighten(setting, f"perJob.{side}.{name}", amount, tightest)
+                else:
+                    setting.unsupported(f"{name} on each node is not bounded")
+            if "ppn" in amounts:
+                setting.warn("Torque compared only the leading number of nodes. Here ppn is bounded too.")
+            if resource in ("ncpus", "procs") and (side == "max" or amounts[field] > 1):
+                setting.warn(
+                    f"Torque checked this only for jobs that asked for {resource}. "
+                    "Here it bounds the CPUs of every job, nodes times ppn included."
+                )
+
+
+def _put_default(draft: Draft, setting: Setting, field: str, value: int, rival: str = "") -> None:
+    held = field if draft.get(f"defaults.{field}") is not None else rival
+    earlier = draft.get(f"defaults.{held}") if held else None
+    if earlier is None:
+        draft.put(setting, f"defaults.{field}", value)
+    elif value == 1 or (held, earlier) == (field, value):
+        setting.not_needed(f"{draft.field(f'defaults.{held}')} covers it")
+    else:
+        setting.unsupported(f"a job gets one default, and {draft.field(f'defaults.{held}')} comes first")
+
+
+def translate_defaults(draft: Draft, holder: Holder) -> None:
+    given = holder.under("resources_default") | {f"chunk.{n}": s for n, s in holder.under("default_chunk").items()}
+    for setting in filter(None, map(given.get, ("nodes", "neednodes"))):
+        for name, count in node_spec(setting)[0].items():
+            if field := {"nodes": "nodes", "ppn": "ppn", "gpus": "gpusPerNode"}.get(name):
+                _put_default(draft, setting, field, count)
+            else:
+                setting.unsupported(f"jobs get no default for {name}")
+            if name == "ppn" and count > 1:
+                setting.warn("In Torque a job that asked for nodes=N alone got ppn=1. Here it gets this ppn.")
+    # In order of precedence, since some of these are alternatives.
+    for resource, field, rival in (
+        ("nodect", "nodes", ""),
+        ("ncpus", "cpus", "nodes"),
+        ("procs", "cpus", "nodes"),
+        ("chunk.ncpus", "ppn", "cpus"),
+        ("pmem", "memoryPerCpu", ""),
+        ("chunk.mem", "memoryPerNode", "memoryPerCpu"),
+        ("mem", "memoryPerNode", "memoryPerCpu"),
+        ("chunk.ngpus", "gpusPerNode", ""),
+        ("ngpus", "gpusPerNode", ""),
+        ("gpus", "gpusPerNode", ""),
+        ("walltime", "walltime", ""),
+    ):
+        if found := given.pop(resource, None):
+            _put_default(draft, found, field, _amount(found, "memory" if "mem" in resource else field), rival)
+            if resource == "mem":
+                found.warn("mem was for the whole job. Here the default is for each of a job's nodes.")
+    for resource, setting in given.items():
+        if resource == "place" and "excl" in setting.value:
+            draft.put(setting, "defaults.exclusive", True)
+        elif resource == "place" and setting.value == "free":
+            setting.not_needed("the chunks of select= are placed freely")
+        elif not setting.outcomes and resource not in ("nodes", "neednodes"):
+            setting.unsupported(f"jobs get no default for {resource.removeprefix('chunk.')}")
+
+
+def _translate_entity_limit(migration: Migration, draft: Draft, setting: Setting, field: str) -> None:
+    if not (match := _ENTITY.fullmatch(setting.value)):
+        raise setting.error("expected a limit such as [u:PBS_GENERIC=10] or [o:PBS_ALL=100]")
+    scope, name, most = match[1], match[2].strip("\"'"), _amount(setting, field, match[3])
+    if scope == "o":
+        draft.tighten(setting, f"limits.{field}", most)
+    elif draft is migration.policy:
+        entry = draft.entry(f"{_KINDS[scope].lower()}s", "*" if name == "PBS_GENERIC" else name)
+        entry.tighten(setting, f"limits.{field}", most)
+    elif name == "PBS_GENERIC":
+        draft.tighten(setting, f"limits.per{_KINDS[scope]}.{field}", most)
+    else:
+        migration.limit_one_in_queue(setting, draft, _KINDS[scope], name, field, most)
+    if scope == "p":
+        setting.warn("Projects become accounts. A job that names no account is not held to this limit.")
+
+
+def _translate_limit(migration: Migration, draft: Draft, name: str, setting: Setting) -> None:
+    attribute, _, resource = name.partition(".")
+    field = _FIELDS.get(resource) if resource != "walltime" else None
+    totals = {"resources_available": "", "max_user_res": "perUser.", "max_group_res": "perGroup."}
+    if name == "max_running" and draft.get("routeTo"):
+        setting.not_needed("it limited jobs in transit, and routing takes no time")
+    elif name in _COUNTS:
+        draft.tighten(setting, f"limits.{_COUNTS[name]}", values.integer(setting))
+        if not values.integer(setting):
+            setting.warn("A limit of 0 lets no job through. Remove it if the old scheduler read 0 as no limit.")
+    elif attribute.endswith("_soft"):
+        setting.unsupported("there are no soft limits: jobs above it are neither held back nor preempted")
+    elif name in ("max_run", "max_queued", "queued_jobs_threshold"):
+        _translate_entity_limit(migration, draft, setting, "runningJobs" if name == "max_run" else "queuedJobs")
+        if name == "queued_jobs_threshold":
+            setting.warn("PBS counted only waiting jobs towards this limit. Here running jobs count too.")
+    elif attribute == "max_queued_res" and field:
+        _translate_entity_limit(migration, draft, setting, field)
+        setting.unsupported(f"only the {resource} of running jobs counts, so further jobs wait and are not refused")
+    elif attribute in ("max_queued_res", "queued_jobs_threshold_res"):
+        setting.unsupported(f"the {resource} that waiting jobs ask for is not limited, only their number can be")
+    elif attribute == "max_run_res" and field:
+        _translate_entity_limit(migration, draft, setting, field)
+    elif attribute in totals and field:
+        draft.tighten(setting, f"limits.{totals[attribute]}{field}", _amount(setting, field))
+    elif attribute in (*totals, "max_run_res"):
+        setting.unsupported(f"the {resource} of running jobs is not counted or limited")
+    if name in ("max_queuable", "max_user_queuable", "max_queued"):
+        setting.warn(_ARRAYS)
+
+
+def translate_limits(migration: Migration, draft: Draft, holder: Holder) -> None:
+    for name, settings in holder.attributes.items():
+        for setting in settings:
+            _translate_limit(migration, draft, name, setting)

@@ -1,0 +1,1 @@
+"""YARN: capacity-scheduler.xml."""
