@@ -1,9 +1,10 @@
-"""The clusters that tests share. Each starts when it is first asked for, without Windlass, and lasts for the run."""
+"""The clusters that tests share. Each starts when it is first asked for, and lasts for the run."""
 
 import os
 
 import pytest
 
+from tests.support.windlass import Windlass
 from windlass.sandbox import cluster
 
 
@@ -19,6 +20,30 @@ def real_sandbox(tmp_path_factory):
 def simulated_sandbox(tmp_path_factory):
     """Four simulated nodes of eight CPUs, sim-1 to sim-4."""
     yield from _sandbox(tmp_path_factory.mktemp("simulated"), nodes=0, simulated=4)
+
+
+@pytest.fixture(scope="session")
+def real_windlass(real_sandbox):
+    return Windlass.deploy(real_sandbox)
+
+
+@pytest.fixture(scope="session")
+def simulated_windlass(simulated_sandbox):
+    return Windlass.deploy(simulated_sandbox)
+
+
+@pytest.fixture
+def real(real_windlass):
+    """Windlass on the real nodes. The test's jobs, queues, pools and policy are removed after it."""
+    with real_windlass.fresh():
+        yield real_windlass
+
+
+@pytest.fixture
+def simulated(simulated_windlass):
+    """The same on simulated nodes, where `lasts` in a job's env says how long it takes."""
+    with simulated_windlass.fresh():
+        yield simulated_windlass
 
 
 def _sandbox(directory, nodes, simulated):

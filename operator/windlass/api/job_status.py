@@ -57,6 +57,7 @@ class JobStatus(Model):
     exit_code: int | None = doc("The command's exit code; 128 plus the signal if one ended it.")
     attempt: int = doc("How many times nodes have been chosen for it.", 0)
     setbacks: int = doc("Attempts lost to a failed start or a lost pod.", 0)
+    last_setback: str = doc("Why it was last requeued.", "")
     released: bool = doc("For a job that is not rerunnable: whether this attempt's command has been let go.", False)
     stopping: Stopping | None = doc("Set while the job's pods are being stopped.")
     scheduled_time: Time | None = doc("When this attempt's nodes were chosen.")

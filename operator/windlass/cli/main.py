@@ -4,8 +4,9 @@ import typer
 
 from windlass import __version__
 from windlass.api.manifests import ManifestError
-from windlass.cli import sandbox
+from windlass.cli import importing, operator, sandbox, simulate
 from windlass.cli.console import fail
+from windlass.cluster.client import ApiError
 from windlass.policy.refusal import Refusal
 
 app = typer.Typer(
@@ -15,7 +16,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(operator.run)
+app.command()(operator.crds)
 app.add_typer(sandbox.app, name="sandbox")
+app.command("import")(importing.import_)
+app.command()(simulate.simulate)
 
 
 @app.command()
@@ -27,5 +32,5 @@ def version() -> None:
 def main() -> None:
     try:
         app(prog_name="windlass")
-    except (ManifestError, Refusal) as error:
+    except (ApiError, ManifestError, Refusal) as error:
         fail(str(error))

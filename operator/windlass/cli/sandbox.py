@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -31,9 +32,10 @@ def up(
     ] = None,
     simulated: Annotated[int, typer.Option(min=0, help="Simulated nodes, which need no root and run nothing.")] = 0,
     cpus: Annotated[int | None, typer.Option(min=1, help="CPUs of each simulated node.", show_default="8")] = None,
+    no_operator: Annotated[bool, typer.Option("--no-operator", help="Only Kubernetes, as for helm install.")] = False,
 ) -> None:
-    """Start a local cluster, after downloading what it needs."""
-    from windlass.sandbox import cluster
+    """Start a local cluster with Windlass running, after downloading what it needs."""
+    from windlass.sandbox import cluster, deploy
 
     if cpus and not simulated:
         raise typer.BadParameter("it needs --simulated: a real node has this machine's CPUs", param_hint="--cpus")
@@ -48,6 +50,11 @@ def up(
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     try:
         sandbox = cluster.up(directory, nodes=nodes, simulated=simulated, cpus=cpus or 8, progress=progress)
+        with ExitStack() as on_failure:
+            on_failure.callback(cluster.down, directory)
+            if not no_operator:
+                progress(f"Metrics are at {deploy.deploy(sandbox, progress).metrics_url}")
+            on_failure.pop_all()
     except cluster.SandboxError as error:
         _fail(error)
     progress("The sandbox is up. To use it:")
@@ -65,6 +72,24 @@ def down(directory: Directory = DEFAULT_DIRECTORY) -> None:
     except cluster.SandboxError as error:
         _fail(error)
     typer.echo(f"No sandbox is running in {directory} now.", err=True)
+
+
+@app.command()
+def user(
+    name: str,
+    directory: Directory = DEFAULT_DIRECTORY,
+    group: Annotated[list[str] | None, typer.Option(help="A group of the user's. May be repeated.")] = None,
+    host: Annotated[str | None, typer.Option(help="The submit host that the credential names.")] = None,
+    uid: Annotated[int | None, typer.Option(min=1, help="The user id for the user's jobs.")] = None,
+) -> None:
+    """Print the path of a new kubeconfig for an ordinary user, who may submit in the namespace "default"."""
+    from windlass.sandbox import cluster
+
+    claims = [f"windlass:{key}:{value}" for key, value in (("host", host), ("uid", uid)) if value]
+    try:
+        typer.echo(cluster.Sandbox.load(directory).user_kubeconfig(name, [*(group or ()), *claims]))
+    except (cluster.SandboxError, ValueError) as error:
+        _fail(error)
 
 
 def _fail(error: Exception | str) -> NoReturn:

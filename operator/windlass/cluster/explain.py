@@ -1,0 +1,142 @@
+"""Why a job waits, when it may start, and what its priority is made of: worked out on demand, with no write."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from windlass.api.job import Job
+from windlass.api.job_status import FINISHED
+from windlass.api.policy import BackfillPolicy
+from windlass.cluster.roster import START_ALLOWANCE, Entry
+from windlass.cluster.view import View
+from windlass.policy.hosts import Host, Room
+from windlass.policy.priority import Breakdown
+from windlass.policy.request import Part, Request
+from windlass.scheduler.cycle import schedule
+from windlass.scheduler.decisions import Wait
+from windlass.scheduler.headroom import Headroom
+from windlass.scheduler.jobs import NEVER, Waiting
+from windlass.scheduler.line import BORROWING, Line
+from windlass.scheduler.placement import copies_that_fit
+from windlass.scheduler.state import Cohort, State
+
+
+class Place(NamedTuple):
+    """A waiting job's place in line."""
+
+    entry: Entry
+    priority: Breakdown
+    under_guarantee: bool
+
+
+class Explanation(NamedTuple):
+    job: Job
+    reason: str
+    message: str
+    priority: Breakdown | None = None
+    position: int | None = None  # In the line of jobs that could start, from 1.
+    estimated_start: float | None = None
+    booked: bool = False  # Whether the estimate is protected from backfill, and not only a forecast.
+    estimated_nodes: tuple[str, ...] = ()
+    nodes: dict[str, list[str]] | None = None  # Every node, by what keeps the job off it.
+
+
+def _breakdown(state: State, cohort: Cohort, job: Waiting, now: float) -> Breakdown:
+    service = state.formula.service_values(max(0, now - job.since), cohort.run_time, state.bypassed.get(job.key, 0))
+    return state.formula.breakdown(state.standing_values(cohort.demand) | service)
+
+
+def line_of(view: View) -> list[Place]:
+    """The jobs that nothing but the cycle holds back, in the order in which it takes them."""
+    state = view.roster.state
+    line = Line(state, Headroom(state.used, state.holders, view.now), view.now)
+    places = []
+    for turn in line:
+        line.advance(turn)
+        priority = _breakdown(state, turn.cohort, turn.job, view.now)
+        places.append(Place(view.roster.entries[turn.job.key], priority, turn.tier != BORROWING))
+    return places
+
+
+def _shortage(request: Request, part: Part, host: Host, room: Room) -> str | None:
+    if copies_that_fit(request, part, host, room):
+        return None
+    if room[0] < (host.slots if request.exclusive else part.cpus):
+        return "CPUs"
+    if room[1] < part.gpus + request.node_gpus:
+        return "GPUs"
+    return "pod slots" if room[3] < 1 else "memory"
+
+
+def _nodes_by_cause(view: View, cohort: Cohort) -> dict[str, list[str]]:
+    state, request = view.roster.state, cohort.demand.request
+    usable = {host.name for host in view.site.hosts_of(cohort.demand.credentials.queue)}
+    within = {node for domain in cohort.nodes.domains for node in domain.nodes}
+    profiles, _ = state.profiles()
+
+    def cause(node: int, host: Host) -> str:
+        parts = [part for part in request.parts if part.suits(host)]
+        if host.name not in usable:
+            return "not in the queue's pools"
+        if not parts:
+            missing = Counter(name for part in request.parts for name in part.properties - host.properties)
+            return f'lacks property "{missing.most_common(1)[0][0]}"' if missing else "not a named host"
+        if node not in within:
+            return f"outside Reservation/{cohort.demand.reservation}"
+        if host.unavailable:
+            return host.unavailable
+        rooms = {"too small: {}": host.room, "{} taken by other pods": state.rooms[node]}
+        if view.complete:
+            rooms["{} in use by jobs"] = profiles[node].free[0]
+        for template, room in rooms.items():
+            shortages = [_shortage(request, part, host, room) for part in parts]
+            if all(shortages):
+                return template.format(shortages[0])
+        windows = cohort.nodes.closed.get(node, ())
+        if any(start < view.now + cohort.duration and end > view.now for start, end in windows):
+            return "reserved during its walltime"
+        return "has room now" if view.complete else "suitable"
+
+    causes: dict[str, list[str]] = {}
+    for node, host in enumerate(state.hosts):
+        causes.setdefault(cause(node, host), []).append(host.name)
+    if outside := [node.name for node in view.site.nodes or () if node.name not in state.fleet.index]:
+        causes["in no pool"] = outside
+    return causes
+
+
+def explain(view: View, entry: Entry) -> Explanation:
+    job, state = entry.job, view.roster.state
+    status, uid = job.status, job.metadata.uid
+    recorded = Explanation(job, status.reason, status.message, estimated_start=status.estimated_start)
+    if status.phase in FINISHED or entry.is_active:
+        return recorded
+    if entry.obstacle:
+        recorded = recorded._replace(reason=entry.obstacle.reason, message=entry.obstacle.message)
+    if not (entry.accepted and entry.accepted.demand):
+        return recorded
+    outside = (state.make_cohort(entry.accepted.demand), Waiting(job.metadata.creation_timestamp or 0, 0, uid))
+    cohort, waiting = state.waiting(uid) or outside
+    known = recorded._replace(
+        priority=_breakdown(state, cohort, waiting, view.now),
+        nodes=_nodes_by_cause(view, cohort),
+        booked=status.estimated_start is not None,
+    )
+    if not (view.complete and state.waiting(uid)):
+        return known
+    decisions = schedule(state, view.now)
+    booking = decisions.bookings.get(uid)
+    starts_now = Wait("Starting", "it fits now, and the operator is about to start it")
+    started = any(start.job.key == uid for start in decisions.starts)
+    why = booking.wait if booking else starts_now if started else decisions.waits[cohort.demand]
+    # A job with no booking gets the one that it would have if every job ahead of it had one.
+    forecast = booking or schedule(state, view.now, backfill=BackfillPolicy(mode="Conservative")).bookings.get(uid)
+    if started or (forecast and forecast.start >= NEVER):
+        forecast = None
+    return known._replace(
+        reason=why.reason,
+        message=why.message,
+        position=next(number for number, place in enumerate(line_of(view), 1) if place.entry is entry),
+        estimated_start=forecast.start + START_ALLOWANCE if forecast else None,
+        booked=bool(booking and forecast and forecast.shares),
+        estimated_nodes=tuple(share.node for share in forecast.shares) if forecast else (),
+    )

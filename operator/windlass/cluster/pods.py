@@ -1,0 +1,149 @@
+"""A pod, cut down to what the scheduler and a job's lifecycle need."""
+
+import math
+from typing import NamedTuple
+
+from windlass.api import labels
+from windlass.api.base import Json
+from windlass.api.node import Load, pod_load
+from windlass.api.units import parse_time
+
+_NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
+
+
+class Owner(NamedTuple):
+    job: str  # Its UID.
+    attempt: int
+    rank: int
+
+
+class Trouble(NamedTuple):
+    """Why a pod has not started, as Kubernetes reports it."""
+
+    reason: str
+    message: str
+    since: float
+
+
+class Pod(NamedTuple):
+    uid: str
+    namespace: str
+    name: str
+    node: str  # Where it is bound, or for a job's pod where it is pinned.
+    load: Load
+    terminal: bool
+    system: bool = False
+    owner: Owner | None = None
+    # The rest is read only for a job's pods.
+    bound: bool = True
+    gated: bool = False
+    deadline: int | None = None
+    deleting: bool = False
+    gone_at: float | None = None  # When the object was seen to be deleted.
+    disrupted: str = ""  # How something other than its command ended it, or is ending it.
+    timed_out: bool = False
+    may_have_run: bool = False
+    started_at: float | None = None
+    finished_at: float | None = None
+    exit_code: int | None = None
+    exit_reason: str = ""
+    exit_message: str = ""
+    trouble: Trouble | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return not self.terminal and self.gone_at is None
+
+
+def _owner(metadata: Json) -> Owner | None:
+    found = metadata.get("labels", {})
+    uid, attempt, rank = (found.get(key, "") for key in (labels.JOB_UID, labels.ATTEMPT, labels.RANK))
+    # A copy of a job's pod, as `kubectl debug` makes, has its labels but not its name.
+    if attempt.isdecimal() and rank.isdecimal() and metadata["name"].endswith(f"-{uid[:8]}-{attempt}-{rank}"):
+        return Owner(uid, int(attempt), int(rank))
+    return None
+
+
+def _pinned_to(spec: Json) -> str:
+    required = (
+        spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution", {})
+    )
+    fields = (field for term in required.get("nodeSelectorTerms", ()) for field in term.get("matchFields", ()))
+    return next((field["values"][0] for field in fields), "")
+
+
+def _moment(text: str | None) -> float | None:
+    """The kubelet reports a container that never started as having started in 1970."""
+    return (parse_time(text) or None) if text else None
+
+
+def _trouble(status: Json, before: Trouble | None, now: float) -> Trouble | None:
+    found = [
+        ("Unschedulable", condition.get("message", ""))
+        for condition in status.get("conditions", ())
+        if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable"
+    ]
+    for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
+        waiting = container.get("state", {}).get("waiting")
+        if waiting and waiting.get("reason", _NORMAL_WAITS[0]) not in _NORMAL_WAITS:
+            found.append((waiting["reason"], waiting.get("message", "")))
+    if not found:
+        return None
+    reason, message = found[0]
+    # A failing pull goes back and forth between two reasons, and the first has the useful message.
+    if before and (before.reason == reason or {before.reason, reason} == {"ErrImagePull", "ImagePullBackOff"}):
+        return before if reason == "ImagePullBackOff" else Trouble(reason, message, before.since)
+    return Trouble(reason, message, now)
+
+
+def _disruption(body: Json, finished_at: float | None) -> str:
+    metadata, status = body["metadata"], body.get("status", {})
+    for condition in status.get("conditions", ()):
+        if condition["type"] == "DisruptionTarget" and condition["status"] == "True":
+            return str(condition.get("message") or condition.get("reason"))
+    if status.get("phase") == "Failed" and status.get("reason", "DeadlineExceeded") != "DeadlineExceeded":
+        return f"{status['reason']}: {status.get('message', '')}"
+    if due := metadata.get("deletionTimestamp"):
+        asked = parse_time(due) - metadata.get("deletionGracePeriodSeconds", 0)
+        if (finished_at or math.inf) >= asked:
+            return "it was deleted"
+    return ""
+
+
+def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
+    metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
+    owner = _owner(metadata)
+    pod = Pod(
+        uid=metadata["uid"],
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        node=spec.get("nodeName") or (_pinned_to(spec) if owner else ""),
+        load=before.load if before and owner else pod_load(spec),
+        terminal=status.get("phase") in ("Succeeded", "Failed"),
+        system=any(ref["kind"] in ("DaemonSet", "Node") for ref in metadata.get("ownerReferences", ())),
+        owner=owner,
+    )
+    if owner is None:
+        return pod
+    states = (c.get("state", {}) for c in status.get("containerStatuses", ()) if c["name"] == labels.CONTAINER)
+    state: Json = next(states, {})
+    ended = state.get("terminated", {})
+    unknown = ended.get("reason") == "ContainerStatusUnknown"
+    started_at = _moment((state.get("running") or ended).get("startedAt")) or (before.started_at if before else None)
+    finished_at = _moment(ended.get("finishedAt"))
+    had_ended = before is not None and before.terminal
+    return pod._replace(
+        bound="nodeName" in spec,
+        gated=bool(spec.get("schedulingGates")),
+        deadline=spec.get("activeDeadlineSeconds"),
+        deleting="deletionTimestamp" in metadata,
+        disrupted=before.disrupted if before and had_ended else _disruption(body, finished_at),
+        timed_out=status.get("reason") == "DeadlineExceeded",
+        may_have_run=started_at is not None or unknown,
+        started_at=started_at,
+        finished_at=finished_at,
+        exit_code=None if unknown else ended.get("exitCode"),
+        exit_reason=ended.get("reason", ""),
+        exit_message=ended.get("message", "").strip()[:1000],
+        trouble=_trouble(status, before.trouble if before else None, now),
+    )

@@ -1,0 +1,453 @@
+"""Keeps the scheduler's state in step with the cache: which jobs wait, which run, and what holds the others back.
+
+It only reads. The operator writes what it finds, and `windlass explain` prints it.
+"""
+
+import heapq
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from windlass.api.indices import MOST_MEMBERS, parse_indices
+from windlass.api.job import Job, JobSpec
+from windlass.api.job_status import ACTIVE, FINISHED, Stopping
+from windlass.api.node import total_load
+from windlass.api.terms import JobDefaults
+from windlass.api.units import DAY, format_time
+from windlass.cluster import dependencies
+from windlass.cluster.cache import Cache
+from windlass.policy import routing
+from windlass.policy.credentials import Credentials
+from windlass.policy.defaults import defaults_of
+from windlass.policy.limits import Tally
+from windlass.policy.refusal import Refusal, listed
+from windlass.policy.request import make_request
+from windlass.scheduler.decisions import Start, Wait
+from windlass.scheduler.jobs import Demand, Running, Share, Shares, Waiting
+from windlass.scheduler.state import State
+from windlass.scheduler.submission import Accepted, Ask, Gate
+
+log = logging.getLogger(__name__)
+
+# What is allowed, beside the kill delay, for a job's pods to come up. It is added to every walltime.
+START_ALLOWANCE = 5
+# Events of different objects may be handled out of order, by far less than this.
+_EVENT_SKEW = 5
+# An array's members follow it in these.
+FOLLOWED = ("queue", "resources", "walltime", "priority")
+
+HELD = Wait("Held", "spec.hold is true")
+_FOLLOWING = Wait("Pending", "its array has changed, and it is about to follow")
+
+index_set = lru_cache(64)(lambda text: frozenset(parse_indices(text)))
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    job: Job
+    seen_at: float
+    id: int | None = None
+    route: tuple[str, ...] = ()
+    accepted: Accepted | None = None
+    obstacle: Wait | None = None  # What keeps a waiting job out of the cycle.
+    end: Wait | None = None  # Why it is to be cancelled.
+    met: tuple[int, ...] = ()
+    start: Start | None = None  # Decided, and not yet in its status.
+    counted: tuple[Tally, ...] = ()
+    deleted: bool = False
+    preempted: str | None = None  # Why, from the decision until the attempt ends.
+    refused: Stopping | None = None  # Why this attempt's pods cannot be created.
+    own_attempt: int = 0  # The last that this leader began.
+    first_estimate: float | None = None
+    forecast_at: float = 0  # When its estimate or bypass count was last written.
+
+    @property
+    def is_active(self) -> bool:
+        return self.job.status.phase in ACTIVE and not self.job.spec.array
+
+
+def differs_from_array(member: JobSpec, array: JobSpec) -> bool:
+    return any(getattr(member, field) != getattr(array, field) for field in FOLLOWED)
+
+
+def credentials_of(job: Job) -> Credentials:
+    spec, status = job.spec, job.status
+    user = spec.submitter.user if spec.submitter else ""
+    return Credentials(user, status.queue or "", spec.group or "", spec.account or "", status.qos or "")
+
+
+def shares_of(job: Job) -> Shares:
+    return tuple(Share(s.node, s.cpus, s.gpus, s.memory, s.held_cpus or s.cpus) for s in job.status.placement)
+
+
+class Roster:
+    """`on_release` is told of each job that stops holding nodes."""
+
+    def __init__(self, cache: Cache, now: float, on_release: Callable[[Running, Job], None] | None = None) -> None:
+        self.cache = cache
+        self.entries: dict[str, Entry] = {}
+        self.members: dict[str, dict[int, Entry]] = {}
+        self.dependents: dict[str, set[str]] = {}
+        self.changed = True  # Whether a cycle may now decide otherwise. Its owner clears it.
+        self._on_release = on_release
+        self._dirty: dict[str, None] = dict.fromkeys(cache.jobs) | dict.fromkeys(cache.pods_of)
+        self._timers: list[tuple[float, str]] = []
+        self._timer_of: dict[str, float] = {}
+        self._unfinished: Counter[Tally] = Counter()
+        self._unrouted: dict[str, Entry] = {}
+        self._room_freed = False
+        self._new_state(now)
+        finished = [job for job in cache.jobs.values() if job.status.finish_time]
+        for job in sorted(finished, key=lambda job: job.status.finish_time or 0):
+            self._record_run(job)
+
+    def _record_run(self, job: Job) -> None:
+        if job.spec.submitter and job.status.placement and job.status.start_time and job.status.finish_time:
+            self.state.record_run(job.spec.submitter.user, job.status.finish_time - job.status.start_time)
+
+    def _new_state(self, now: float) -> None:
+        site = self.cache.site()
+        self.state = State(site, now, site.policy.execution.kill_delay + START_ALLOWANCE)
+        self.gate = Gate(self.state.fleet, self.state.limits)
+        self.cache.changed_nodes.update(self.cache.pods_on)
+
+    def touch(self, uid: str) -> None:
+        self._dirty[uid] = None
+
+    def wake_at(self, uid: str, moment: float) -> None:
+        if moment < self._timer_of.get(uid, float("inf")):
+            self._timer_of[uid] = moment
+            heapq.heappush(self._timers, (moment, uid))
+
+    @property
+    def next_timer(self) -> float:
+        return self._timers[0][0] if self._timers else float("inf")
+
+    def sync(self, now: float) -> Iterator[str]:
+        """Brings the state up to date, and yields the UID of each job that it has looked at."""
+        if self.cache.site() is not self.state.site or now > self.state.fleet.now + DAY:
+            old = self.state
+            self._new_state(now)
+            self.state.carry_over(old)
+            self._dirty |= {uid: None for uid, e in self.entries.items() if e.job.status.phase not in FINISHED}
+            self.changed = True
+        while self._timers and self._timers[0][0] <= now:
+            moment, uid = heapq.heappop(self._timers)
+            if self._timer_of.get(uid) == moment:
+                del self._timer_of[uid]
+                self.touch(uid)
+        changed, self.cache.changed_jobs = self.cache.changed_jobs, {}
+        # Every entry is brought up to date first, since judging one job may look at others.
+        for uid in {**self._dirty, **changed}:
+            self._register(uid, changed.get(uid), now)
+        while self._dirty or self._room_freed:
+            if not self._dirty:
+                self._room_freed = False
+                self._dirty = dict.fromkeys(self._unrouted)
+            batch, self._dirty = self._dirty, {}
+            # Routing goes in order of submission, after the jobs that are already in their queues have been counted.
+            for uid in sorted(batch, key=self._judging_order):
+                if entry := self.entries.get(uid):
+                    try:
+                        self._judge(uid, entry, now)
+                    except Exception as error:
+                        log.exception("cannot judge a job", extra={"job": entry.job.name})
+                        self.state.dequeue(uid)
+                        entry.obstacle = Wait("InternalError", repr(error)[:500])
+                yield uid
+        while self.cache.changed_nodes:
+            self._count_foreign(self.cache.changed_nodes.pop())
+
+    def _judging_order(self, uid: str) -> tuple[bool, bool, float, int]:
+        if (entry := self.entries.get(uid)) is None:
+            return (False, False, 0, 0)
+        metadata, queue = entry.job.metadata, self.state.site.queues.get(entry.route[-1] if entry.route else "")
+        settled = queue is not None and not queue.spec.route_to
+        number = entry.id or int(metadata.resource_version or 0) + 2**40
+        return (bool(entry.job.spec.array_member), not settled, metadata.creation_timestamp or 0, number)
+
+    def _register(self, uid: str, last: Job | None, now: float) -> None:
+        self.touch(uid)
+        job = self.cache.jobs.get(uid) or last
+        if job is None:
+            return
+        if (entry := self.entries.get(uid)) is None:
+            status = job.status
+            route = (*status.route, status.queue) if status.queue else ()
+            entry = self.entries[uid] = Entry(job, now, status.id, route, met=status.dependencies_met)
+            if member := job.spec.array_member:
+                entry.id = member.id
+                self.members.setdefault(member.uid, {})[member.index] = entry
+            for target in (job.spec.dependency_uids or {}).values():
+                self.dependents.setdefault(target, set()).add(uid)
+        elif job is entry.job and not last:
+            return
+        before, entry.job, entry.deleted = entry.job, job, uid not in self.cache.jobs
+        if before.metadata.generation != job.metadata.generation:
+            entry.start = None  # The decision was about another request.
+        if before.spec.queue != job.spec.queue:
+            entry.route = ()
+        if job.status.dependencies_met != before.status.dependencies_met or entry.deleted:
+            self._touch_targets(job)
+        if job.spec.array_member:
+            self.touch(job.spec.array_member.uid)
+        if job.spec.array:
+            everyone = job.spec is not before.spec or entry.deleted or job.status.phase in FINISHED
+            for own in self.members.get(uid, {}).values():
+                if everyone or own.obstacle is _FOLLOWING or own.job.status.phase in FINISHED:
+                    self.touch(own.job.metadata.uid)
+        if before.status.phase != job.status.phase or before.status.array != job.status.array or entry.deleted:
+            self._dirty |= dict.fromkeys(self.dependents.get(uid, ()))
+            self._touch_targets(job)
+
+    def _touch_targets(self, job: Job) -> None:
+        """A finished job's record is kept until those that depend on it have noted its outcome."""
+        self._dirty |= dict.fromkeys((job.spec.dependency_uids or {}).values())
+
+    def has_live_pods(self, uid: str) -> bool:
+        return any(pod.is_live for pod in self.cache.pods_of.get(uid, {}).values())
+
+    def _judge(self, uid: str, entry: Entry, now: float) -> None:
+        job = entry.job
+        if entry.deleted and not self.has_live_pods(uid):
+            self._forget(uid, entry, now)
+            return
+        if entry.is_active or entry.deleted or job.status.phase in FINISHED:
+            entry.start = None
+        self._unrouted.pop(uid, None)
+        if job.status.phase in FINISHED:
+            self._count(entry, None)
+            self._leave(uid, job)
+            return
+        entry.end = self._end(entry, now)
+        if entry.is_active:
+            self._hold_nodes(uid, entry, now)
+            return
+        if entry.start and not entry.end:
+            return
+        entry.start = None
+        self._release(uid, job)
+        entry.obstacle = self._accept(uid, entry) if not entry.deleted else _FOLLOWING
+        entry.obstacle = self._wait(uid, entry, now) or entry.obstacle
+        demand = entry.accepted and entry.accepted.demand
+        if entry.obstacle or entry.end or job.spec.array or not demand:
+            self._leave(uid, job)
+            return
+        waiting, found = self._waiting(entry), self.state.waiting(uid)
+        if not (found and found[0].demand == demand and found[1] == waiting):
+            self.state.dequeue(uid)
+            self.state.enqueue(waiting, demand)
+            if job.status.bypassed:
+                self.state.bypassed.setdefault(uid, job.status.bypassed)
+            self.changed = True
+
+    def _waiting(self, entry: Entry) -> Waiting:
+        """An array's members are as old as the array, and go in index order."""
+        job, member = entry.job, entry.job.spec.array_member
+        array = self.entries.get(member.uid) if member else None
+        since = (array.job if array else job).metadata.creation_timestamp or 0
+        number = (entry.id or 2**40) * MOST_MEMBERS**2 + (member.index if member else 0)
+        return Waiting(since, number, job.metadata.uid)
+
+    def _leave(self, uid: str, job: Job) -> None:
+        if self.state.waiting(uid):
+            self.state.dequeue(uid)
+            self.changed = True
+        self._release(uid, job)
+
+    def _release(self, uid: str, job: Job) -> None:
+        if running := self.state.running.get(uid):
+            self.state.release(uid)
+            self.cache.changed_nodes.update(share.node for share in running.shares)
+            self.changed = True
+            self._record_run(job)
+            self.entries[uid].preempted = self.entries[uid].refused = None
+            if self._on_release:
+                self._on_release(running, job)
+
+    def _forget(self, uid: str, entry: Entry, now: float) -> None:
+        for dependent in self.dependents.pop(uid, ()):
+            self._check_dependencies(self.entries[dependent], now)
+            self.touch(dependent)
+        self._count(entry, None)
+        self._leave(uid, entry.job)
+        del self.entries[uid]
+        self._unrouted.pop(uid, None)
+        self._timer_of.pop(uid, None)
+        self.state.bypassed.pop(uid, None)
+        for target in (entry.job.spec.dependency_uids or {}).values():
+            self.dependents.get(target, set()).discard(uid)
+        if (member := entry.job.spec.array_member) and self.members[member.uid].get(member.index) is entry:
+            del self.members[member.uid][member.index]
+            self.touch(member.uid)
+            if not self.members[member.uid]:
+                del self.members[member.uid]
+
+    def _count(self, entry: Entry, credentials: Credentials | None) -> None:
+        counts = credentials and not entry.job.spec.array_member
+        tallies = self.state.limits.terms(credentials).tallies if credentials and counts else ()
+        if tallies != entry.counted:
+            self._room_freed |= bool(entry.counted and self._unrouted)
+            self._unfinished.subtract(entry.counted)
+            self._unfinished.update(tallies)
+            entry.counted = tallies
+
+    def _accept(self, uid: str, entry: Entry) -> Wait | None:
+        """Judges the job by today's policy, and routes it if it can."""
+        spec, site = entry.job.spec, self.state.site
+        entry.accepted = None
+        if uid in self.cache.unreadable_jobs or not spec.submitter:
+            return Wait("Unreadable", self.cache.unreadable_jobs.get(uid, "spec.submitter is missing"))
+        if spec.array_member and (array := self.entries.get(spec.array_member.uid)):
+            entry.route = array.route
+        try:
+            entry.route = entry.route or (routing.entry_queue(site, spec.submitter, spec.queue)[0].name,)
+            entry.accepted = self.gate.resume(entry.route, Ask.of(spec))
+            self._count(entry, entry.accepted.credentials)
+            if not entry.accepted.demand:
+                self._unrouted[uid] = entry
+                if spec.array_member:
+                    return _FOLLOWING
+                entry.accepted = self.gate.route(entry.accepted, self._unfinished.__getitem__)
+                entry.route = entry.accepted.route
+                del self._unrouted[uid]
+                self._count(entry, entry.accepted.credentials)
+            routing.check_started(site, entry.route[-1])
+        except Refusal as refusal:
+            if entry.route and not entry.accepted:
+                self._count(entry, credentials_of(entry.job)._replace(queue=entry.route[-1]))
+            return Wait(refusal.reason, refusal.message)
+        return None
+
+    def _wait(self, uid: str, entry: Entry, now: float) -> Wait | None:
+        """What the job itself is waiting for, whatever the cluster could offer."""
+        spec, status = entry.job.spec, entry.job.status
+        unmet = self._check_dependencies(entry, now)
+        if spec.hold:
+            return HELD
+        if member := spec.array_member:
+            array = self.entries.get(member.uid)
+            if array and array.job.spec.hold:
+                return Wait("Held", f'spec.hold of its array "{member.job}" is true')
+            progress = array and array.job.status.array
+            # A member that its array has not yet recorded could be made, and so run, a second time after a crash.
+            if not (array and progress and member.index in index_set(progress.active_indices)):
+                return _FOLLOWING
+            if differs_from_array(spec, array.job.spec):
+                return _FOLLOWING
+        if unmet:
+            return Wait("Dependency", f"waiting for {listed(unmet, 5)}")
+        if spec.start_after and spec.start_after > now:
+            self.wake_at(uid, spec.start_after)
+            return Wait("StartAfter", f"spec.startAfter is {format_time(spec.start_after)}")
+        if status.attempt and (left := [p.node for p in self.cache.pods_of.get(uid, {}).values() if p.is_live]):
+            return Wait("PreviousAttempt", f"its last attempt is not known to have stopped on {listed(left, 5)}")
+        if status.not_before and status.not_before > now:
+            self.wake_at(uid, status.not_before)
+            return Wait("BackOff", status.last_setback)
+        return None
+
+    def _check_dependencies(self, entry: Entry, now: float) -> list[str]:
+        """Notes those that are met, ends the job if one never can be, and returns the open ones."""
+        spec, unmet = entry.job.spec, []
+        for position, dependency in enumerate(spec.depends_on):
+            if position in entry.met:
+                continue
+            target = self.entries.get((spec.dependency_uids or {}).get(dependency.job, ""))
+            if target is None and now < entry.seen_at + _EVENT_SKEW:
+                self.wake_at(entry.job.metadata.uid, entry.seen_at + _EVENT_SKEW)
+                met = None
+            else:
+                deleted = bool(target and target.deleted and not self.has_live_pods(target.job.metadata.uid))
+                met = dependencies.outcome(dependency, target.job if target else None, deleted=deleted)
+            if met:
+                entry.met = tuple(sorted((*entry.met, position)))
+            elif met is None:
+                unmet.append(f'job "{dependency.job}" ({dependency.condition})')
+            elif not entry.end:
+                entry.end = Wait(
+                    "DependencyNeverMet", dependencies.describe_failure(dependency, target.job if target else None)
+                )
+        return unmet
+
+    def _end(self, entry: Entry, now: float) -> Wait | None:
+        job = entry.job
+        if job.spec.cancel:
+            return Wait("Cancelled", "spec.cancel is true")
+        if entry.deleted or job.metadata.deletion_timestamp:
+            return Wait("Cancelled", "the job is being deleted")
+        if member := job.spec.array_member:
+            array = self.entries.get(member.uid)
+            if array is None and now < entry.seen_at + _EVENT_SKEW:
+                self.wake_at(job.metadata.uid, entry.seen_at + _EVENT_SKEW)
+            elif array is None or array.deleted or array.job.spec.cancel or array.job.status.phase in FINISHED:
+                return Wait("Cancelled", f'its array "{member.job}" was cancelled')
+            elif array.job.spec.array and member.index in index_set(array.job.spec.array.cancel or ""):
+                return Wait("Cancelled", f'spec.array.cancel of its array "{member.job}" names it')
+        return entry.end
+
+    def defaults(self, entry: Entry) -> JobDefaults:
+        """Those of the job's queue, or the policy's if the queue is gone."""
+        try:
+            return defaults_of(self.state.site, entry.job.status.queue or "")
+        except Refusal:
+            return self.state.site.policy.defaults
+
+    def _hold_nodes(self, uid: str, entry: Entry, now: float) -> None:
+        """A job that has started keeps its nodes and its credentials, whatever has become of the policy."""
+        state, spec, status = self.state, entry.job.spec, entry.job.status
+        walltime = spec.walltime or status.walltime
+        start = status.scheduled_time or now
+        end = state.end_of(max(start, (status.start_time or start) - START_ALLOWANCE), walltime)
+        stop = status.stopping
+        if stop or entry.end:
+            stopped_by = (stop.not_before or stop.time) if stop else now
+            end = min(end, stopped_by + state.site.policy.execution.kill_delay + 1)
+        shares = shares_of(entry.job)
+        before = state.running.get(uid)
+        if before and before.shares == shares:
+            demand, shares = before.demand, before.shares
+            if before.stopping and not stop and (entry.preempted or entry.end):
+                return  # Its stop has been decided, and not yet written.
+        else:
+            self._release(uid, entry.job)
+            request = make_request(spec.resources)._replace(exclusive=any(s.held_cpus for s in status.placement))
+            groups = spec.submitter.groups if spec.submitter else ()
+            demand = Demand(credentials_of(entry.job), groups, request, walltime, len(shares), 0, spec.rerunnable)
+            self.cache.changed_nodes.update(share.node for share in shares)
+        self._count(entry, demand.credentials)
+        running = Running(self._waiting(entry), demand, shares, start, end, bool(stop or entry.end))
+        if running != before:
+            state.run(running)
+            self.changed |= before is None or abs(before.end - end) > 1
+
+    def number(self, entry: Entry, job_id: int) -> None:
+        """Gives a new job its id, which also orders it among jobs of the same second."""
+        entry.id = job_id
+        if found := self.state.waiting(entry.job.metadata.uid):
+            self.state.dequeue(entry.job.metadata.uid)
+            self.state.enqueue(self._waiting(entry), found[0].demand)
+
+    def assume(self, start: Start, now: float) -> Entry:
+        """Counts a job as running from the moment of the decision, so that no later cycle gives its nodes away."""
+        entry = self.entries[start.job.key]
+        entry.start = start
+        self.state.run(
+            Running(start.job, start.demand, start.shares, now, self.state.end_of(now, start.demand.walltime))
+        )
+        return entry
+
+    def _count_foreign(self, node: str) -> None:
+        """A job's own pod is foreign too once the job no longer holds the node, as when the node was lost."""
+
+        def is_counted(job: str, attempt: int) -> bool:
+            return job in self.state.running and self.entries[job].job.status.attempt <= attempt
+
+        pods = self.cache.pods_on.get(node, {}).values()
+        foreign = [p.load for p in pods if not (p.system or (p.owner and is_counted(p.owner.job, p.owner.attempt)))]
+        if (position := self.state.fleet.index.get(node)) is not None:
+            before = self.state.rooms[position]
+            self.state.set_foreign(node, total_load(foreign))
+            self.changed |= self.state.rooms[position] != before

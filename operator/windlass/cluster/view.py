@@ -1,0 +1,89 @@
+"""A cluster as one command sees it: read once, through the same cache and roster as the operator."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from windlass.api.job import Job
+from windlass.api.usage import UsageRecord
+from windlass.cluster.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
+from windlass.cluster.client import ApiError, Client
+from windlass.cluster.roster import Entry, Roster
+from windlass.policy import fairshare
+from windlass.policy.site import Site
+from windlass.policy.usage import Usage
+
+_FORBIDDEN = 403
+
+
+class View(NamedTuple):
+    """`complete` is false for a user who may list only their own namespace's jobs, and so cannot rerun the cycle."""
+
+    roster: Roster
+    now: float
+    complete: bool
+
+    @property
+    def site(self) -> Site:
+        return self.roster.state.site
+
+    def find(self, reference: str, namespace: str) -> Entry:
+        """A job by its name in the namespace, or by an id such as `12`, `12.server` or `12[3]`."""
+        entries = self.roster.entries.values()
+        named = (e for e in entries if (e.job.metadata.namespace, e.job.name) == (namespace, reference))
+        numbered = (e for e in entries if job_number(e.job) == reference.partition(".")[0].removesuffix("[]"))
+        if entry := next(named, None) or next(numbered, None):
+            return entry
+        raise ApiError(404, f'there is no job "{reference}" in namespace "{namespace}", and none with that id')
+
+
+def job_number(job: Job) -> str:
+    """`12`, or `12[3]` for a member of an array."""
+    member = job.spec.array_member
+    return f"{member.id}[{member.index}]" if member else str(job.status.id or "")
+
+
+def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
+    for plural in plurals:
+        try:
+            for body in client.list(PATHS[plural]):
+                cache.put(plural, body)
+        except ApiError as error:
+            if error.status == 404:
+                raise ApiError(404, f"Windlass is not installed at {client.config.server}") from None
+            raise
+
+
+def _try_to_load(client: Client, cache: Cache, plural: str) -> bool:
+    try:
+        _load(client, cache, [plural])
+    except ApiError as error:
+        if error.status != _FORBIDDEN:
+            raise
+        return False
+    return True
+
+
+def read_site(client: Client) -> Site:
+    cache = Cache(time.time)
+    _load(client, cache, [*CONFIGURATION, NODES])
+    return cache.site()
+
+
+def read_usage(client: Client) -> Usage:
+    return Usage(UsageRecord.from_stored(body).spec for body in client.list(UsageRecord.path()))
+
+
+def read_view(client: Client, namespace: str | None = None) -> View:
+    cache = Cache(time.time)
+    _load(client, cache, [*CONFIGURATION, NODES])
+    if not (all_jobs := _try_to_load(client, cache, JOBS)):
+        for body in client.list(Job.path(namespace=namespace or client.namespace)):
+            cache.put(JOBS, body)
+    complete = all_jobs and _try_to_load(client, cache, PODS)
+    now = time.time()
+    roster = Roster(cache, now)
+    if any(fairshare.targets(cache.site())):
+        roster.state.set_fair_shares(fairshare.shares(cache.site(), read_usage(client), now))
+    list(roster.sync(now))
+    return View(roster, now, complete)

@@ -1,0 +1,1 @@
+"""Admission: every request for a Windlass object is checked here before it is stored."""

@@ -1,0 +1,150 @@
+"""A change to a job, or its deletion: who may, and what."""
+
+from windlass.api.access import Submitter
+from windlass.api.base import Json
+from windlass.api.indices import parse_indices
+from windlass.api.job import Job, JobSpec
+from windlass.api.job_status import ACTIVE, FINISHED
+from windlass.api.manifests import parse
+from windlass.api.units import format_duration
+from windlass.cluster.roster import FOLLOWED
+from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.rights import Rights
+from windlass.controller.admission.stamp import Stamp
+from windlass.controller.admission.submissions import check_array, fill_resources, warn_of_waits
+from windlass.policy import access, routing
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import POLICY
+from windlass.scheduler.submission import Ask
+
+# Filled in at submission, and so missing from a manifest that is applied again.
+_FILLED = ("submitter", "dependencyUids", "walltime", "image", "group", "account")
+_CHANGEABLE = {"hold", "cancel", "array", *FOLLOWED}
+
+
+def _refuse(message: str) -> Refusal:
+    return Refusal("ChangeDenied", message)
+
+
+def _restore_filled(old: Json, new: Json, stamp: Stamp) -> None:
+    if stamp.claimed and new.get("submitter") in (stamp.claimed, old["submitter"] | stamp.claimed):
+        del new["submitter"]
+    new |= {field: old[field] for field in _FILLED if field in old and new.get(field) is None}
+    before = old.get("resources", {})
+    filled = {key: before.get(key) for key in stamp.resources}
+    asked = {key: value for key, value in new.get("resources", {}).items() if filled.get(key) != value}
+    # If the request is another, what was filled in for the old one does not carry over.
+    is_same = asked == {key: value for key, value in before.items() if key not in filled}
+    if is_same and "resources" in old:
+        new["resources"] = before
+    elif not is_same:
+        new["resources"] = asked
+
+
+class Changes:
+    def __init__(self, knowledge: Knowledge, rights: Rights) -> None:
+        self._knowledge = knowledge
+        self._rights = rights
+
+    async def admit(self, review: Review, subresource: str | None) -> None:
+        await self._knowledge.catch_up()
+        who = await self._rights.requester(review.user)
+        if subresource:
+            if not await self._rights.manages(self._knowledge.gate.site, who, review.user):
+                raise _refuse(f'user "{who.user}" may not write the status of a job: only Windlass does')
+            return
+        owner = review.old["spec"]["submitter"]["user"]
+        if who.user != owner and not await self._administers(review, who):
+            raise _refuse(
+                f"{access.describe(who)} may not {'change' if review.new else 'delete'} this job: only its owner "
+                f'"{owner}", the administrators of its queue (spec.administer) and {POLICY} spec.managers may'
+            )
+        if review.new:
+            await self._check_update(review, who)
+
+    async def _administers(self, review: Review, who: Submitter) -> bool:
+        site = self._knowledge.gate.site
+        queue = site.find(review.old.get("status", {}).get("queue") or review.old["spec"].get("queue") or "")
+        return bool(queue and access.administers(site, queue.name, who)) or await self._rights.manages(
+            site, who, review.user
+        )
+
+    async def _check_update(self, review: Review, who: Submitter) -> None:
+        before, after = review.old["spec"], review.new.setdefault("spec", {})
+        stamp = Stamp.read(review.old)
+        _restore_filled(before, after, stamp)
+        stamp.write(review.new)
+        if after.get("submitter") != before["submitter"]:
+            raise _refuse("spec.submitter never changes: it is who submitted the job")
+        if before.get("cancel") and not after.get("cancel"):
+            raise _refuse("spec.cancel is one-way: submit the job again")
+        if after | {"cancel": True} == before | {"cancel": True}:
+            return  # Even a job that today's rules cannot read can be cancelled.
+        job, new = Job.from_stored(review.old), parse(Job, review.new).spec
+        changed = {field for field in JobSpec.model_fields if getattr(job.spec, field) != getattr(new, field)}
+        for field in sorted(changed - _CHANGEABLE):
+            raise _refuse(
+                f"spec.{JobSpec.model_fields[field].alias} cannot change after submission; only hold, cancel, "
+                "priority, queue, walltime and resources can. Delete the job and submit it again"
+            )
+        if "array" in changed:
+            self._check_array(job.spec, new)
+        if "hold" in changed:
+            stamp = await self._check_hold(review, job, who, stamp)
+        if terms := changed.intersection(FOLLOWED):
+            if job.status.phase in FINISHED:
+                raise _refuse(f"spec.{min(terms)} cannot change: the job has ended")
+            if job.status.phase in ACTIVE and not job.spec.array:
+                await self._check_running(review, job, new, terms, who)
+            else:
+                stamp = self._check_waiting(review, job, new, who, stamp)
+        stamp.write(review.new)
+
+    @staticmethod
+    def _check_array(old: JobSpec, new: JobSpec) -> None:
+        if not (old.array and new.array and old.array.replace(cancel=None) == new.array.replace(cancel=None)):
+            raise _refuse("of spec.array only cancel can change")
+        if not set(parse_indices(old.array.cancel or "")) <= set(parse_indices(new.array.cancel or "")):
+            raise _refuse("spec.array.cancel is one-way: indices can only be added")
+        check_array(new)
+
+    async def _check_hold(self, review: Review, job: Job, who: Submitter, stamp: Stamp) -> Stamp:
+        assert job.spec.submitter
+        if not job.spec.hold:
+            if job.status.phase in ACTIVE | FINISHED and not job.spec.array:
+                review.warnings.append(f"the job is {job.status.phase}: spec.hold counts only if it is requeued")
+            return stamp.replace(held_by=None if who.user == job.spec.submitter.user else who.user)
+        if stamp.held_by and not await self._administers(review, who):
+            raise _refuse(f'the job was held by "{stamp.held_by}", and only an administrator may release it')
+        return stamp.replace(held_by=None)
+
+    async def _check_running(self, review: Review, job: Job, new: JobSpec, changed: set[str], who: Submitter) -> None:
+        for field in sorted(changed - {"walltime"}):
+            raise _refuse(f"spec.{field} can change only while the job is queued, and it is {job.status.phase}")
+        granted, wanted, most = job.spec.walltime or job.status.walltime, new.walltime or 0, job.status.max_walltime
+        if granted and wanted > granted and not await self._administers(review, who):
+            raise _refuse(f"only an administrator may extend a running job beyond its {format_duration(granted)}")
+        if most and wanted > most:
+            raise _refuse(
+                f"spec.walltime can be extended to at most {format_duration(most)} (status.maxWalltime): the deadline "
+                "of a running pod cannot be raised"
+            )
+
+    def _check_waiting(self, review: Review, job: Job, new: JobSpec, who: Submitter, stamp: Stamp) -> Stamp:
+        """As a submission by the job's owner, in the queue that it is in or the one that it moves to."""
+        gate, status, ask = self._knowledge.gate, job.status, Ask.of(new)
+        if job.spec.array_member:
+            raise _refuse(f'a waiting member follows its array: change job "{job.spec.array_member.job}"')
+        if new.queue != job.spec.queue or not status.queue:
+            own = self._knowledge.tallies_of(job)
+            entered, final = gate.submit(new.queue, ask, lambda t: self._knowledge.unfinished(t) - (t in own))
+            if who.user == ask.who.user:
+                # Today's credential counts too: the groups at submission must not open a queue later.
+                routing.check_reachable(gate.site, entered.route[0], who)
+            review.warnings += warn_of_waits(gate.site, new, entered, final)
+        else:
+            entered = gate.resume((*status.route, status.queue), ask)
+            final = entered if entered.demand else gate.submit(status.queue, ask, lambda _: 0)[1]
+        if new.resources == job.spec.resources:
+            return stamp
+        return stamp.replace(resources=fill_resources(review.new["spec"], entered, final))

@@ -1,0 +1,46 @@
+"""A queue, pool, reservation or policy: refused if malformed or unsafe, and accepted with warnings if only inert."""
+
+import time
+
+from windlass.api.base import Resource
+from windlass.api.manifests import parse
+from windlass.api.nodepool import DEDICATED_TAINT, NodePool
+from windlass.controller.admission.review import Knowledge, Review
+from windlass.policy.lint import lint
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import Site
+
+_MOST_WARNINGS = 20
+
+
+def _has_node_for_system_pods(site: Site) -> bool:
+    """A control-plane node does not count: its taint keeps most add-ons off it, Windlass included."""
+    dedicated = {host.name for host in site.hosts if host.dedicated_to}
+    return any(
+        node.name not in dedicated
+        and all(key == DEDICATED_TAINT or key.startswith("node.kubernetes.io/") for key in node.taints)
+        for node in site.nodes or ()
+    )
+
+
+async def admit(review: Review, kind: type[Resource], knowledge: Knowledge) -> None:
+    if review.old and review.new.get("spec") == review.old.get("spec"):
+        return
+    item = parse(kind, review.new)
+    await knowledge.catch_up()
+    before = knowledge.cache.site()
+    after = before.with_object(item)
+    if isinstance(item, NodePool) and item.spec.dedicated:
+        takes_nodes = any(item.name in host.dedicated_to for host in after.hosts)
+        if takes_nodes and not _has_node_for_system_pods(after):
+            raise Refusal(
+                "Invalid",
+                "spec.dedicated would leave no node for system pods, Windlass's own among them: "
+                "keep at least one untainted node out of dedicated pools",
+            )
+    now = time.time()
+    known = set(lint(before, now))
+    findings = [finding for finding in lint(after, now) if finding.title == item.title or finding not in known]
+    review.warnings += [f"{finding.title}: {finding.message}" for finding in findings[:_MOST_WARNINGS]]
+    if not review.dry_run:
+        knowledge.expect_change()

@@ -1,0 +1,93 @@
+"""One admission request, and what the checks need in order to answer it."""
+
+import asyncio
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cache
+
+from windlass.api.access import Submitter
+from windlass.api.base import Json
+from windlass.api.job import Job
+from windlass.api.units import DAY
+from windlass.cluster.cache import CONFIGURATION, Backlog, Cache, backlog_of
+from windlass.controller.watches import Watches
+from windlass.policy import routing
+from windlass.policy.credentials import Credentials, choose_qos
+from windlass.policy.limits import LimitBook, Tally
+from windlass.policy.refusal import Refusal
+from windlass.scheduler.fleet import Fleet
+from windlass.scheduler.submission import Accepted, Gate
+
+# How long after admitting an object the watches may still be without it.
+_WATCH_LAG = 3
+
+
+@dataclass
+class Review:
+    operation: str
+    user: Json  # The API server's userInfo.
+    new: Json  # A copy, which the checks change into what is to be stored. Empty for a deletion.
+    old: Json
+    dry_run: bool
+    warnings: list[str] = field(default_factory=list)
+
+
+class Knowledge:
+    """The cache, made as fresh as a decision needs it to be."""
+
+    def __init__(self, cache: Cache, watches: Watches) -> None:
+        self.cache = cache
+        self._watches = watches
+        self._changing_until = 0.0
+        self._unseen: deque[tuple[float, str, int, tuple[Tally, ...]]] = deque()
+        self._build()
+
+    def _build(self) -> None:
+        site = self.cache.site()
+        self._fleet, self._limits = Fleet(site, time.time()), LimitBook(site)
+        self._gate = Gate(self._fleet, self._limits)
+        self._tallies = cache(self._find_tallies)
+
+    @property
+    def gate(self) -> Gate:
+        if self._gate.site is not self.cache.site() or time.time() > self._fleet.now + DAY:
+            self._build()
+        return self._gate
+
+    def expect_change(self) -> None:
+        self._changing_until = time.monotonic() + _WATCH_LAG
+
+    async def catch_up(self, *, surely: bool = False) -> bool:
+        """A file often holds a queue and then a job for it. Returns whether the configuration had changed."""
+        before, now = self.cache.site(), time.monotonic()
+        if surely or now < self._changing_until:
+            await asyncio.gather(*(self._watches.relist(plural, now) for plural in CONFIGURATION))
+        return self.cache.site() is not before
+
+    def _find_tallies(self, jobs: Backlog) -> tuple[Tally, ...]:
+        site = self._gate.site
+        try:
+            queue = (site.find(jobs.queue or "") or routing.entry_queue(site, jobs.who, None)[0]).name
+            credentials = Credentials(jobs.who.user, queue, jobs.group or "", jobs.account or "")
+            return self._limits.terms(credentials._replace(qos=jobs.qos or choose_qos(site, credentials, None))).tallies
+        except Refusal:
+            return ()
+
+    def tallies_of(self, job: Job) -> tuple[Tally, ...]:
+        return self._tallies(jobs) if (jobs := backlog_of(job)) else ()
+
+    def unfinished(self, tally: Tally) -> int:
+        """With the jobs that were admitted a moment ago, so that a burst does not overshoot a limit."""
+        while self._unseen and self._unseen[0][0] < time.monotonic():
+            self._unseen.popleft()
+        arrivals = self.cache.arrivals
+        unseen = sum(tally in tallies and arrivals[user] < number for _, user, number, tallies in self._unseen)
+        return unseen + sum(count for jobs, count in self.cache.backlog.items() if tally in self._tallies(jobs))
+
+    def admitted(self, who: Submitter, job: Accepted) -> None:
+        terms = self._limits.terms(job.credentials)
+        if terms.queued:
+            last = next((number for _, user, number, _ in reversed(self._unseen) if user == who.user), 0)
+            number = max(last, self.cache.arrivals[who.user]) + 1
+            self._unseen.append((time.monotonic() + _WATCH_LAG, who.user, number, terms.tallies))

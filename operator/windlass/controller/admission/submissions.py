@@ -1,0 +1,155 @@
+"""A new job: who submits it, whether its queue takes it, and what is filled in."""
+
+import posixpath
+
+from windlass.api.base import Json
+from windlass.api.indices import parse_indices
+from windlass.api.job import Job, JobSpec
+from windlass.api.manifests import parse
+from windlass.api.units import format_duration
+from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.rights import Rights
+from windlass.controller.admission.stamp import Stamp
+from windlass.controller.api import Api
+from windlass.policy import identity, routing
+from windlass.policy.defaults import merge_templates
+from windlass.policy.refusal import Refusal
+from windlass.policy.site import POLICY, Site
+from windlass.scheduler.submission import Accepted, Ask
+
+# A member's name is its array's, a dash and up to nine digits.
+_LONGEST_ARRAY_NAME = 243
+_LOOKED_UP_SINGLY = 8
+
+
+def fill_resources(spec: Json, entered: Accepted, final: Accepted | None) -> tuple[str, ...]:
+    """Adds the defaults and the placement, and returns the fields that it added. What the user wrote stays as it is."""
+    resources = entered.ask.resources
+    if resources.has_shape and final and not resources.placement:
+        resources = resources.replace(placement=final.ask.resources.placement)
+    given = {key: value for key, value in (spec.get("resources") or {}).items() if value is not None}
+    spec["resources"] = resources.to_json() | given
+    return tuple(key for key in spec["resources"] if key not in given)
+
+
+def warn_of_waits(site: Site, spec: JobSpec, entered: Accepted, final: Accepted | None) -> list[str]:
+    queue, warnings = entered.route[0], []
+    if spec.queue and site.find(spec.queue) is not site.queues[queue]:
+        warnings.append(f'spec.queue is overridden: {POLICY} spec.queueMappings sends the job to "{queue}"')
+    if final is None:
+        warnings.append(f'the job will wait in routing queue "{queue}" until a destination has room')
+    try:
+        routing.check_started(site, (final or entered).route[-1])
+    except Refusal as refusal:
+        warnings.append(f"the job will wait: {refusal.message}")
+    if entered.ask.walltime and not (spec.walltime or entered.defaults.walltime):
+        warnings.append(
+            f"spec.walltime is unset, so it is the queue's maximum, {format_duration(entered.ask.walltime)}"
+        )
+    return warnings
+
+
+def check_array(spec: JobSpec) -> None:
+    if spec.array and spec.array.cancel:
+        for index in sorted(set(parse_indices(spec.array.cancel)) - set(parse_indices(spec.array.indices))):
+            raise Refusal("Invalid", f"spec.array.cancel: the array has no member {index}")
+
+
+class Submissions:
+    def __init__(self, api: Api, knowledge: Knowledge, rights: Rights) -> None:
+        self._api = api
+        self._knowledge = knowledge
+        self._rights = rights
+
+    async def admit(self, review: Review) -> None:
+        body, knowledge = review.new, self._knowledge
+        given = body["spec"] = body.get("spec") or {}
+        claimed = given.pop("submitter", None)
+        given.pop("dependencyUids", None)
+        if "arrayMember" in given:
+            raise Refusal("Invalid", "spec.arrayMember: only Windlass makes an array's members; use spec.array")
+        job = parse(Job, body)
+        check_array(job.spec)
+        if job.spec.array and len(job.name) > _LONGEST_ARRAY_NAME:
+            raise Refusal("Invalid", f"metadata.name: an array's name has at most {_LONGEST_ARRAY_NAME} characters")
+        who = await self._rights.requester(review.user)
+        spec = job.spec.replace(submitter=who)
+
+        def submit() -> tuple[Accepted, Accepted | None]:
+            return knowledge.gate.submit(spec.queue, Ask.of(spec), knowledge.unfinished)
+
+        await knowledge.catch_up()
+        try:
+            submit()
+        except Refusal as refusal:
+            if refusal.reason == "QueueFull" or not await knowledge.catch_up(surely=True):
+                raise
+        await self._rights.check_references(who, review.user, job.metadata.namespace or "", spec)
+        if spec.depends_on:
+            given["dependencyUids"] = await self._bind_dependencies(job)
+        # Asked again with nothing awaited in between, so that two requests cannot both take a queue's last place.
+        entered, final = submit()
+        site, credentials = knowledge.gate.site, entered.credentials
+        given["submitter"] = identity.with_posix_ids(site, who, credentials.group).model_dump(
+            mode="json", exclude_defaults=True
+        )
+        filled = {
+            "walltime": entered.ask.walltime and format_duration(entered.ask.walltime),
+            "image": entered.defaults.image,
+            "group": credentials.group,
+            "account": credentials.account,
+        }
+        given |= {field: value for field, value in filled.items() if value and given.get(field) is None}
+        Stamp(resources=fill_resources(given, entered, final), claimed=claimed).write(body)
+        review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
+        if claimed:
+            review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')
+        if not review.dry_run:
+            knowledge.admitted(who, entered)
+
+    async def _bind_dependencies(self, job: Job) -> dict[str, str]:
+        """A job can depend only on jobs that exist before it, so there can be no cycle."""
+        namespace, names = job.metadata.namespace, {dependency.job for dependency in job.spec.depends_on}
+        if job.name in names:
+            raise Refusal("Invalid", f'spec.dependsOn: job "{job.name}" cannot depend on itself')
+        targets: dict[str, Job] = {}
+        if len(names) > _LOOKED_UP_SINGLY:
+            cached = self._knowledge.cache.jobs.values()
+            targets = {j.name: j for j in cached if j.metadata.name in names and j.metadata.namespace == namespace}
+        for name in sorted(names - targets.keys()):
+            if not (body := await self._api.get(Job.path(name, namespace))):
+                raise Refusal(
+                    "Invalid",
+                    f'spec.dependsOn: there is no job "{name}" in namespace "{namespace}". Submit it first: a job can '
+                    "depend only on jobs that exist already, which also rules out cycles",
+                )
+            targets[name] = Job.from_stored(body)
+        for position, dependency in enumerate(job.spec.depends_on):
+            array = targets[dependency.job].spec.array
+            if dependency.count and dependency.count > (members := len(parse_indices(array.indices)) if array else 0):
+                found = f"has only {members} members" if array else "is not an array"
+                raise Refusal("Invalid", f'spec.dependsOn[{position}].count: job "{dependency.job}" {found}')
+        return {name: target.metadata.uid for name, target in targets.items()}
+
+
+def _warn_of_storage(site: Site, spec: JobSpec, accepted: Accepted) -> list[str]:
+    template = merge_templates([accepted.defaults.template, spec.template])
+    shared = [storage.mount_path.rstrip("/") for storage in site.policy.shared_storage]
+    for mount in spec.template.volume_mounts if spec.template else ():
+        if any(f"{path}/".startswith(mount.mount_path.rstrip("/") + "/") for path in shared):
+            raise Refusal(
+                "Invalid", f"spec.template.volumeMounts: {mount.mount_path} would hide the site's shared storage"
+            )
+    if not spec.output:
+        return []
+    lasting = shared + [mount.mount_path.rstrip("/") for mount in (template.volume_mounts if template else ())]
+    start = spec.working_dir or accepted.defaults.working_dir or "/"
+    paths = [
+        posixpath.normpath(posixpath.join(start, path))
+        for path in filter(None, (spec.output.stdout, spec.output.stderr))
+    ]
+    return [
+        f"spec.output: {path} is not on shared storage or a volume, so it ends with the job; the pod's log stays"
+        for path in paths
+        if not any(path.startswith(f"{root}/") for root in (*lasting, "/dev"))
+    ]

@@ -1,0 +1,101 @@
+"""The handlers behind the webhook's paths: from kopf's arguments to a review, and from its outcome to an answer."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import kopf
+
+from windlass.api import GROUP, VERSION
+from windlass.api.base import Json
+from windlass.api.manifests import ManifestError
+from windlass.cluster.cache import CONFIGURATION, JOBS, Cache
+from windlass.cluster.client import ApiError
+from windlass.controller import metrics
+from windlass.controller.admission import configuration
+from windlass.controller.admission.changes import Changes
+from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.rights import Rights
+from windlass.controller.admission.submissions import Submissions
+from windlass.controller.api import Api
+from windlass.controller.install import GUARD_PATH, STAMP_PATH
+from windlass.controller.watches import Watches
+from windlass.policy.refusal import Refusal
+
+log = logging.getLogger(__name__)
+
+# Less than the webhook's time-out, so that the user hears why.
+_SYNC_PATIENCE = 8
+_FORBIDDEN = {"AccessDenied", "AccountDenied", "ChangeDenied", "GroupDenied", "QosDenied", "ReferenceDenied"}
+
+
+def _editable(body: Mapping[str, Any] | None) -> Json:
+    """A copy that is deep enough for the checks, which replace the fields of metadata and spec whole."""
+    return {key: dict(value) if key in ("metadata", "spec") else value for key, value in (body or {}).items()}
+
+
+def _merge_patch(before: Mapping[str, Any], after: Json) -> Json:
+    patch: Json = dict.fromkeys(before.keys() - after.keys())
+    for key, value in after.items():
+        if value != (old := before.get(key)):
+            patch[key] = _merge_patch(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
+    return patch
+
+
+class Webhook:
+    def __init__(self, api: Api, cache: Cache, watches: Watches) -> None:
+        self._watches = watches
+        self._knowledge = Knowledge(cache, watches)
+        rights = Rights(api, cache)
+        self._submissions = Submissions(api, self._knowledge, rights)
+        self._changes = Changes(self._knowledge, rights)
+
+    def register(self, registry: kopf.OperatorRegistry) -> None:
+        kopf.on.mutate(GROUP, VERSION, JOBS, id=STAMP_PATH, param=JOBS, registry=registry)(self._handle)
+        for plural in (JOBS, *CONFIGURATION):
+            kopf.on.validate(GROUP, VERSION, plural, id=GUARD_PATH, param=plural, subresource="*", registry=registry)(
+                self._handle
+            )
+
+    async def _handle(self, /, patch: kopf.Patch, warnings: list[str], **request: Any) -> None:
+        plural, new, old = request["param"], request["new"], request["old"]
+        review = Review(
+            request["operation"], dict(request["userinfo"]), _editable(new), _editable(old), request["dryrun"]
+        )
+        with metrics.REVIEW.labels(plural).time():
+            try:
+                await self._check(plural, review, request["subresource"])
+            except (Refusal, ManifestError) as error:
+                reason = error.reason if isinstance(error, Refusal) else "Invalid"
+                metrics.REFUSALS.labels(plural, reason).inc()
+                log.info(
+                    "refused: %s", error, extra={"kind": plural, "user": review.user.get("username"), "reason": reason}
+                )
+                raise kopf.AdmissionError(str(error), code=403 if reason in _FORBIDDEN else 400) from None
+            except (ApiError, TimeoutError) as error:
+                metrics.REFUSALS.labels(plural, "Unavailable").inc()
+                cause = str(error) or "it is still reading the cluster"
+                raise kopf.AdmissionError(
+                    f"Windlass cannot check this just now: {cause}. Try again", code=503
+                ) from None
+            except Exception:
+                metrics.REFUSALS.labels(plural, "InternalError").inc()
+                log.exception("admission failed", extra={"kind": plural})
+                raise
+        warnings += [
+            warning.encode("unicode_escape").decode() if not warning.isprintable() else warning
+            for warning in review.warnings
+        ]
+        if new and plural == JOBS:
+            patch.update(_merge_patch(new, review.new))
+
+    async def _check(self, plural: str, review: Review, subresource: str | None) -> None:
+        if not self._watches.synced.is_set():
+            await asyncio.wait_for(self._watches.synced.wait(), _SYNC_PATIENCE)
+        if plural != JOBS:
+            await configuration.admit(review, CONFIGURATION[plural], self._knowledge)
+        elif review.operation == "CREATE":
+            await self._submissions.admit(review)
+        else:
+            await self._changes.admit(review, subresource)

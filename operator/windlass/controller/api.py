@@ -1,0 +1,180 @@
+"""The operator's connection to the API server: plain JSON over aiohttp, with no client models on the way."""
+
+import asyncio
+import json
+import os
+import random
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from copy import copy
+from typing import Self
+
+import aiohttp
+from kubernetes.aio import config
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from windlass import __version__
+from windlass.api.base import Json
+from windlass.cluster.client import ApiError
+from windlass.controller import metrics
+
+NOT_FOUND, CONFLICT, TOO_MANY = 404, 409, 429
+MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
+_PAGE = 500
+_TIMEOUT = 30
+_TRIES_WHEN_THROTTLED = 6
+_RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[^/]+(/status)?)?")
+
+
+def is_transient(error: ApiError) -> bool:
+    """Whether the same request may succeed later. If it was a write, it may also have happened."""
+    return error.status in (0, 401, 408, TOO_MANY) or error.status >= 500
+
+
+class Api:
+    def __init__(self, configuration: Configuration) -> None:
+        self.server = str(configuration.host).rstrip("/")
+        self._configuration = configuration
+        self._tls = RESTClientObject(configuration).ssl_context
+        self._session = self.new_session()
+        self._fence: Callable[[], None] = lambda: None
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, kubeconfig: str | None, context: str | None) -> AsyncIterator[Self]:
+        configuration = Configuration()
+        refresh = None
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG")):
+                config.load_incluster_config(configuration)
+            else:
+                loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
+                refresh = asyncio.create_task(config.refresh_token(loader, configuration))
+        except (config.ConfigException, OSError) as error:
+            raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+        api = cls(configuration)
+        try:
+            yield api
+        finally:
+            if refresh:
+                refresh.cancel()
+            await api._session.close()
+
+    def new_session(self, middlewares: Sequence[aiohttp.ClientMiddlewareType] = ()) -> aiohttp.ClientSession:
+        async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
+                request.headers["Authorization"] = token
+            request.server_hostname = self._configuration.tls_server_name
+            return await send(request)
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
+            # Compressing a list costs the API server more than sending it does.
+            headers={"User-Agent": f"windlass/{__version__}", "Accept-Encoding": "identity"},
+            middlewares=(*middlewares, authorize),
+            proxy=self._configuration.proxy,
+        )
+
+    def fenced(self, fence: Callable[[], None]) -> Self:
+        """The same connection, but `fence` is called just before each write, and stops it by raising."""
+        other = copy(self)
+        other._fence = fence
+        return other
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: dict[str, str] | None = None,
+        content_type: str = "application/json",
+        seconds: float = _TIMEOUT,
+    ) -> Json:
+        data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
+            if method != "GET":
+                self._fence()
+                if found := _RESOURCE.fullmatch(path):
+                    metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
+            try:
+                async with self._session.request(
+                    method,
+                    self.server + path,
+                    data=data,
+                    params=params,
+                    headers={"Content-Type": content_type},
+                    timeout=aiohttp.ClientTimeout(total=seconds),
+                ) as response:
+                    text = await response.read()
+            except (aiohttp.ClientError, TimeoutError) as error:
+                metrics.API_ERRORS.labels("0").inc()
+                raise ApiError(0, f"{method} {path}: {error or 'timed out'}") from None
+            if response.ok:
+                return dict(json.loads(text))
+            if response.status != NOT_FOUND:
+                metrics.API_ERRORS.labels(response.status).inc()
+            if response.status != TOO_MANY or attempt == _TRIES_WHEN_THROTTLED:
+                break
+            # A worker that waits here sends nothing else, so the operator slows down as the server asks.
+            asked = response.headers.get("Retry-After", "")
+            await asyncio.sleep(
+                (min(int(asked), 10) if asked.isdecimal() else 0.1 * 2**attempt) * random.uniform(1, 1.5)
+            )
+        is_status = response.content_type == "application/json"
+        raise ApiError(response.status, json.loads(text).get("message", "") if is_status else repr(text[:200]))
+
+    async def get(self, path: str) -> Json | None:
+        try:
+            return await self.request("GET", path)
+        except ApiError as error:
+            if error.status == NOT_FOUND:
+                return None
+            raise
+
+    async def pages(self, path: str) -> AsyncIterator[Json]:
+        params = {"limit": str(_PAGE)}
+        while True:
+            page = await self.request("GET", path, params=params, seconds=120)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            params["continue"] = token
+
+    async def create(self, path: str, body: Json) -> Json | None:
+        """None if it exists already."""
+        try:
+            return await self.request("POST", path, body)
+        except ApiError as error:
+            # A quota that is being updated is reported as a conflict too.
+            if error.status == CONFLICT and "already exists" in error.message:
+                return None
+            raise
+
+    async def patch(self, path: str, patch: Json) -> Json:
+        return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
+
+    async def apply(self, path: str, manifest: Json) -> Json:
+        """Creates the object, or replaces the fields that Windlass set in it."""
+        params = {"fieldManager": "windlass", "force": "true"}
+        return await self.request("PATCH", path, manifest, params=params, content_type="application/apply-patch+yaml")
+
+    async def set_status(self, path: str, version: str, status: Json) -> Json:
+        """Replaces the status, unless the object has changed since that version."""
+        operations = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        return await self.request("PATCH", f"{path}/status", operations, content_type=JSON_PATCH)
+
+    async def delete(self, path: str, uid: str | None = None) -> Json | None:
+        """None if it is gone already, or another object has taken its name."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        try:
+            return await self.request("DELETE", path, options)
+        except ApiError as error:
+            if error.status in (NOT_FOUND, CONFLICT):
+                return None
+            raise

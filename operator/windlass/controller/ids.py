@@ -1,0 +1,42 @@
+"""Job ids. A ConfigMap holds the first id that no leader has been given, so an id is never used twice."""
+
+from windlass.api.base import Json
+from windlass.cluster.client import ApiError
+from windlass.controller.api import CONFLICT, Api
+
+NAME = "windlass-job-ids"
+# One write for this many jobs. A leader that crashes leaves a gap of at most this many.
+_BLOCK = 100
+
+
+class Ids:
+    def __init__(self, api: Api, namespace: str, highest_in_use: int) -> None:
+        self._api = api
+        self._path = f"/api/v1/namespaces/{namespace}/configmaps"
+        self._next = self._limit = highest_in_use + 1
+        self._stored: Json | None = None
+
+    async def take(self, count: int) -> range:
+        if self._next + count > self._limit:
+            self._stored = await self._api.get(f"{self._path}/{NAME}")
+            text = self._stored.get("data", {}).get("next", "") if self._stored else ""
+            if text.isdecimal() and int(text) > self._limit:
+                self._next = self._limit = int(text)
+            await self._store(self._next + count + _BLOCK)
+        self._next += count
+        return range(self._next - count, self._next)
+
+    async def give_back(self) -> None:
+        """At a clean stop, so that the next leader leaves no gap."""
+        if self._stored:
+            await self._store(self._next)
+
+    async def _store(self, limit: int) -> None:
+        data = {"data": {"next": str(limit)}}
+        if self._stored:
+            self._stored = await self._api.request("PUT", f"{self._path}/{NAME}", self._stored | data)
+        elif created := await self._api.create(self._path, {"metadata": {"name": NAME}} | data):
+            self._stored = created
+        else:
+            raise ApiError(CONFLICT, f"ConfigMap {NAME} was made by someone else just now")
+        self._limit = limit

@@ -1,0 +1,240 @@
+"""What to do next about a job that holds nodes, from its status and its pods alone. Pure: nothing here writes.
+
+Every step is recorded before it is acted on, so a leader that takes over at any point comes to the same next step.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from windlass.api.job import Job
+from windlass.api.job_status import JobStatus, Phase, Stopping
+from windlass.api.policy import PolicySpec
+from windlass.api.units import format_duration, format_memory
+from windlass.cluster.pods import Pod
+from windlass.controller import statuses
+from windlass.policy.site import POLICY
+from windlass.scheduler.decisions import Wait
+
+_BAD_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
+_FAILING_PULL = ("ErrImagePull", "ImagePullBackOff")
+# kube-scheduler's words for a node that someone else has filled or closed. It gets a while to see pods end.
+_NODE_TAKEN = re.compile("Insufficient|Too many pods|were unschedulable|untolerated taint")
+_NODE_TAKEN_PATIENCE = 10
+
+
+class Step(NamedTuple):
+    status: JobStatus | None = None
+    create: tuple[int, ...] = ()  # Ranks.
+    release: Pod | None = None
+    stop: tuple[Pod, ...] = ()
+    wake_at: float = math.inf
+
+
+@dataclass
+class Attempt:
+    job: Job
+    pods: Mapping[int, Pod]  # By rank, with those that were seen and have since been deleted.
+    policy: PolicySpec
+    now: float
+    not_ready_since: Callable[[str], float | None]  # Minus infinity for a node that has been deleted.
+    cancelled: Wait | None = None
+    preempted: str | None = None
+    refused: Stopping | None = None  # The API server would not create one of its pods.
+    inherited: bool = False  # An earlier leader began it.
+    _wake_at: float = math.inf
+
+    def next_step(self) -> Step:
+        status = self.job.status
+        stop = status.stopping
+        if stop and stop.not_before and self.now < stop.not_before:
+            # A preempted job may still end by itself in its grace period, or be cancelled.
+            stop = self._succeeded() or self._cancelled() or self._failed() or stop
+        stop = stop or self._succeeded() or self._cancelled() or self._lost() or self._failed() or self._out_of_time()
+        step = self._stop(stop) if stop else self._carry_on()
+        return step._replace(wake_at=self._wake_at)
+
+    def _is_past(self, moment: float) -> bool:
+        if self.now < moment:
+            self._wake_at = min(self._wake_at, moment)
+        return self.now >= moment
+
+    def _stopping(self, phase: Phase, reason: str, message: str, **fields: object) -> Stopping:
+        stop = Stopping(phase=phase, reason=reason, message=message, time=float(int(self.now)))
+        return stop.replace(**fields)
+
+    @property
+    def _ranks(self) -> range:
+        return range(len(self.job.status.placement))
+
+    @property
+    def _commands(self) -> range:
+        """The ranks that run the job's command."""
+        return self._ranks if self.job.spec.launch == "All" else range(1)
+
+    def _is_lost(self, node: str) -> bool:
+        since = self.not_ready_since(node)
+        return since is not None and self._is_past(since + self.policy.execution.node_timeout)
+
+    # Reasons to stop, in the order in which they count.
+
+    def _succeeded(self) -> Stopping | None:
+        ended = [self.pods.get(rank) for rank in self._commands]
+        if all(pod and pod.exit_code == 0 and not (pod.disrupted or pod.timed_out) for pod in ended):
+            return self._stopping("Succeeded", "Completed", "the command exited with 0", exit_code=0)
+        return None
+
+    def _cancelled(self) -> Stopping | None:
+        return self.cancelled and self._stopping("Cancelled", *self.cancelled)
+
+    def _lost(self) -> Stopping | None:
+        status = self.job.status
+        failing = any(pod.exit_code for pod in self.pods.values())
+        for rank, share in enumerate(status.placement):
+            pod = self.pods.get(rank)
+            if pod and pod.exit_code == 0 and rank in self._commands and not pod.disrupted:
+                continue
+            if pod is None and (status.phase == "Running" or status.released):
+                return self._stopping("Queued", "PodLost", f"its pod on {share.node} is gone", setback=True)
+            if pod and (pod.disrupted or (pod.gone_at and not pod.terminal)):
+                reason = "PodLost" if pod.may_have_run else "StartFailed"
+                if self.not_ready_since(share.node) is not None:
+                    reason = "NodeLost"
+                message = f"pod {pod.name} on {share.node} was stopped: {pod.disrupted or 'it was deleted'}"
+                return self._stopping("Queued", reason, message, setback=True)
+            # A command that fails while one of its nodes is down most likely fails for that.
+            is_down = self.not_ready_since(share.node) is not None and not (pod and pod.terminal)
+            if is_down and (failing or self._is_lost(share.node)):
+                return self._stopping("Queued", "NodeLost", f"node {share.node} is not ready", setback=True)
+        return None
+
+    def _failed(self) -> Stopping | None:
+        ended = [(rank, pod) for rank, pod in self.pods.items() if pod.terminal or pod.exit_code is not None]
+        # Running out of memory on one node makes the others fail, so it is the cause to report.
+        for rank, pod in sorted(ended, key=lambda e: (e[1].exit_reason != "OOMKilled", e[1].finished_at or 0, e[0])):
+            share, code = self.job.status.placement[rank], pod.exit_code
+            if pod.timed_out and pod.started_at:
+                message = "its pod reached the deadline that backs up the walltime"
+                return self._stopping("Failed", "WalltimeExceeded", message, exit_code=code)
+            if pod.exit_reason == "OOMKilled" and code:
+                message = f"it used more than its {format_memory(share.memory)} on {share.node}: ask for more memory"
+                return self._stopping("Failed", "OutOfMemory", message, exit_code=code)
+            if code is None or rank not in self._commands:
+                reason = "PodLost" if pod.may_have_run else "StartFailed"
+                return self._stopping("Queued", reason, f"pod {pod.name} on {share.node} ended early", setback=True)
+            if code:
+                where = f" on {share.node}" if len(self._commands) > 1 else ""
+                detail = f": {pod.exit_message}" if pod.exit_message else ""
+                return self._stopping(
+                    "Failed", "Error", f"the command exited with {code}{where}{detail}", exit_code=code
+                )
+        return None
+
+    def _out_of_time(self) -> Stopping | None:
+        status = self.job.status
+        walltime = self.job.spec.walltime or status.walltime
+        # The start time is rounded down to a second, and the job must get its whole walltime.
+        if walltime and status.start_time and self._is_past(status.start_time + walltime + 1):
+            return self._stopping(
+                "Failed", "WalltimeExceeded", f"it ran for its walltime of {format_duration(walltime)}"
+            )
+        if self.preempted:
+            until = float(int(self.now + self.policy.preemption.grace_period)) if status.start_time else None
+            return self._stopping("Queued", "Preempted", self.preempted, not_before=until)
+        return (self.refused or self._cannot_start()) if status.phase == "Starting" and not self._is_up() else None
+
+    def _is_up(self) -> bool:
+        return all(rank in self.pods and self.pods[rank].started_at for rank in self._ranks)
+
+    def _cannot_start(self) -> Stopping | None:
+        execution = self.policy.execution
+        for pod in self.pods.values():
+            if not (trouble := pod.trouble):
+                continue
+            message = f"pod {pod.name} on {pod.node}: {trouble.reason}: {trouble.message}"
+            if trouble.reason == "Unschedulable":
+                if _NODE_TAKEN.search(trouble.message) and self._is_past(trouble.since + _NODE_TAKEN_PATIENCE):
+                    return self._stopping("Queued", "StartFailed", message, setback=True)
+            elif trouble.reason in _BAD_IMAGE or self._is_past(trouble.since + execution.image_timeout):
+                is_image = trouble.reason in _BAD_IMAGE + _FAILING_PULL
+                return self._stopping("Failed", "ImagePullFailed" if is_image else "StartFailed", message)
+        is_partial = len(self.pods) < len(self._ranks) and any(pod.may_have_run for pod in self.pods.values())
+        if self.inherited and is_partial and self.job.spec.rerunnable:
+            # The missing pod may have existed and let the others go, so it cannot just be made now.
+            return self._stopping("Queued", "StartInterrupted", "the operator restarted while creating its pods")
+        if self.pods and self._is_past((self.job.status.scheduled_time or 0) + execution.start_timeout + 1):
+            late = next((pod for pod in self.pods.values() if not pod.started_at), None)
+            limit = f"{format_duration(execution.start_timeout)} ({POLICY} spec.execution.startTimeout)"
+            detail = f"; see the events of pod {late.name} on {late.node}" if late else ""
+            return self._stopping("Queued", "StartFailed", f"its pods were not up within {limit}{detail}", setback=True)
+        return None
+
+    # What to do about it.
+
+    def _carry_on(self) -> Step:
+        status = self.job.status
+        if status.phase == "Running":
+            return Step()
+        if missing := tuple(rank for rank in self._ranks if rank not in self.pods):
+            return Step(create=missing)
+        if self.pods[0].gated:
+            # Until `released` is stored the command cannot have run, and after that it is never started again.
+            return Step(release=self.pods[0]) if status.released else Step(status.replace(released=True))
+        if self._is_up():
+            return Step(statuses.running(status, self.now, self._up_since()))
+        trouble = next((pod.trouble for pod in self.pods.values() if pod.trouble), None)
+        if trouble and trouble.reason != status.reason:
+            return Step(statuses.progressing(status, self.now, Wait(trouble.reason, trouble.message)))
+        return Step()
+
+    def _up_since(self) -> float:
+        """By the kubelets' clocks, kept within what the operator knows to be true."""
+        started = max(pod.started_at or 0 for pod in self.pods.values())
+        return min(self.now, max(started, self.job.status.scheduled_time or 0))
+
+    def _has_stopped(self, pod: Pod) -> bool:
+        if pod.terminal:
+            return True
+        if pod.gone_at is not None:
+            # A forced deletion removes the object while its processes may still be getting their TERM.
+            return not pod.bound or self._is_past(pod.gone_at + self.policy.execution.kill_delay)
+        # The job lets go of its other nodes, but does not start again before this pod is gone.
+        return self._is_lost(pod.node)
+
+    def _stop(self, stop: Stopping) -> Step:
+        status = self.job.status
+        if status.start_time is None and self._is_up():
+            status = statuses.running(status, self.now, self._up_since())
+        if all(self._has_stopped(pod) for pod in self.pods.values()):
+            return Step(self._conclude(status, stop))
+        # A pod whose command has exited needs no stopping: the kubelet reports it as over in a moment.
+        going = tuple(pod for pod in self.pods.values() if pod.is_live and pod.exit_code is None)
+        if not going and any(pod.is_live for pod in self.pods.values()) and stop.phase != "Queued":
+            return Step()
+        if stop != status.stopping:
+            return Step(statuses.stopping(status, self.now, stop))
+        if stop.not_before and not self._is_past(stop.not_before):
+            return Step()
+        return Step(stop=going)
+
+    def _may_have_run(self) -> bool:
+        """The command waits for every pod, so one that provably never ran shows that the command did not."""
+        over = [pod for pod in self.pods.values() if pod.terminal or (pod.gone_at and not pod.bound)]
+        return self.job.status.released and all(pod.may_have_run for pod in over)
+
+    def _conclude(self, status: JobStatus, stop: Stopping) -> JobStatus:
+        phase, why = stop.phase, Wait(stop.reason, stop.message)
+        if phase == "Queued" and self.cancelled:
+            phase, why = "Cancelled", self.cancelled
+        elif phase == "Queued" and not self.job.spec.rerunnable and self._may_have_run():
+            phase, why = "Failed", Wait(stop.reason, f"{stop.message}; it is not requeued, as spec.rerunnable is false")
+        elif phase == "Queued":
+            return statuses.requeued(status, self.now, stop, self.policy.execution)
+        head = self.pods.get(0)
+        exit_code = head.exit_code if head and stop.exit_code is None and status.start_time else stop.exit_code
+        ends = [pod.finished_at for pod in self.pods.values()]
+        end = min(self.now, max(filter(None, ends))) if ends and all(ends) else self.now
+        end = max(end, status.start_time or status.scheduled_time or 0)
+        return statuses.finished(status, self.now, phase, why, exit_code=exit_code, finish_time=float(int(end)))

@@ -1,0 +1,96 @@
+"""Fills the cache from lists, and keeps it current from kopf's watches.
+
+kopf never reports what was deleted between two of its lists, and it spends several times longer on a listed object
+than reading it takes. So whenever kopf asks for a list, the cache is listed directly, and kopf is given an empty list
+of that same version. Its watch then begins exactly where the cache's list ended.
+"""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+import aiohttp
+import kopf
+
+from windlass.api import GROUP, VERSION
+from windlass.cluster.cache import JOBS, NODES, PATHS, PODS, Cache
+from windlass.cluster.client import ApiError
+from windlass.controller import metrics
+from windlass.controller.api import Api
+
+log = logging.getLogger(__name__)
+
+# The server ends each watch after this long and kopf opens the next, which shows that the watcher is alive.
+WATCH_SECONDS = 120
+_STALLED_AFTER = 3 * WATCH_SECONDS
+_PLURALS = {path: plural for plural, path in PATHS.items()}
+
+
+class Watches:
+    def __init__(self, api: Api, cache: Cache) -> None:
+        self.synced = asyncio.Event()
+        self._api = api
+        self._cache = cache
+        self._locks = {plural: asyncio.Lock() for plural in PATHS}
+        self._lists: dict[str, tuple[float, str]] = {}  # When the last complete list began, and its version.
+        self._handed_over: set[str] = set()
+        self._active_at = dict.fromkeys(PATHS, time.monotonic())
+
+    def register(self, registry: kopf.OperatorRegistry) -> None:
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            return kopf.AiohttpSession(
+                server=self._api.server, aiohttp_session=self._api.new_session([self._intercept])
+            )
+
+        for plural in PATHS:
+            group = "" if plural in (PODS, NODES) else GROUP
+            kopf.on.event(group, VERSION, plural, id=plural, param=plural, registry=registry)(self._on_event)
+
+    async def _on_event(self, /, **cause: Any) -> None:
+        plural, event = cause["param"], cause["event"]
+        self._cache.put(plural, event["object"])
+        if event["type"] == "DELETED":
+            self._cache.remove(plural, event["object"]["metadata"]["uid"])
+
+    async def _intercept(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        plural = next((plural for path, plural in _PLURALS.items() if request.url.path.endswith(path)), None)
+        if plural:
+            self._active_at[plural] = time.monotonic()
+        if plural and "watch" not in request.url.query:
+            try:
+                # Any list will do for the first watch to start from. A later request means that the watch was lost.
+                version = await self.relist(plural, time.monotonic() if plural in self._handed_over else 0)
+                self._handed_over.add(plural)
+            except ApiError as error:
+                log.warning("cannot list %s: %s", plural, error.message)
+                await asyncio.sleep(1)
+                raise aiohttp.ClientConnectionError(error.message) from None
+            nothing = "metadata.name=-" + ",metadata.namespace=-" * (plural in (JOBS, PODS))
+            request.url = request.url.with_query(
+                fieldSelector=nothing, resourceVersion=version, resourceVersionMatch="Exact"
+            )
+        return await send(request)
+
+    async def relist(self, plural: str, since: float) -> str:
+        """Makes the cache at least as new as the API server was at `since`, on the monotonic clock."""
+        async with self._locks[plural]:
+            if self._lists.get(plural, (-1.0, ""))[0] < since:
+                began, listed, version = time.monotonic(), set(), ""
+                async for page in self._api.pages(PATHS[plural]):
+                    version = page["metadata"]["resourceVersion"]
+                    for body in page["items"]:
+                        listed.add(body["metadata"]["uid"])
+                        self._cache.put(plural, body)
+                self._cache.keep_only(plural, listed, int(version))
+                self._lists[plural] = (began, version)
+                metrics.RELISTS.labels(plural).inc()
+            if len(self._lists) == len(PATHS):
+                self.synced.set()
+            return self._lists[plural][1]
+
+    def stalled(self) -> list[str]:
+        return [plural for plural, moment in self._active_at.items() if time.monotonic() > moment + _STALLED_AFTER]

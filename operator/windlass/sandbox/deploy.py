@@ -1,0 +1,155 @@
+"""Puts Windlass on a sandbox: the CRDs and roles, an operator on the host, and a pool, a queue and a policy."""
+
+import base64
+import json
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from windlass.api import API_VERSION
+from windlass.api.base import Json
+from windlass.api.crds import definitions
+from windlass.controller import install
+from windlass.sandbox.cluster import Sandbox, SandboxError
+
+NAMESPACE = "windlass-system"
+OPERATOR = "windlass-operator"  # Both the process and its user.
+IMAGE = "localhost/busybox:1"
+SHARED = "/shared"
+FALLBACK_ID = 1000
+_RBAC = "rbac.authorization.k8s.io"
+_START_SECONDS = 90
+
+
+class Operator(NamedTuple):
+    process: str
+    webhook_port: int
+    metrics_url: str
+
+
+def apply(sandbox: Sandbox, manifests: Sequence[Json]) -> None:
+    """On the server's side, so that a later `kubectl apply` of a policy adds to the sandbox's and keeps the rest."""
+    items = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+    sandbox.kubectl(
+        "apply", "--server-side", "--force-conflicts", "--field-manager=windlass-sandbox", "-f-", input=items
+    )
+
+
+def _rbac(kind: str, name: str, namespace: str | None, **fields: object) -> Json:
+    return {"apiVersion": f"{_RBAC}/v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}, **fields}
+
+
+def binding(role: str, subject: tuple[str, str], namespace: str | None = None, role_kind: str = "ClusterRole") -> Json:
+    return _rbac(
+        "RoleBinding" if namespace else "ClusterRoleBinding",
+        role,
+        namespace,
+        roleRef={"apiGroup": _RBAC, "kind": role_kind, "name": role},
+        subjects=[{"apiGroup": _RBAC, "kind": subject[0], "name": subject[1]}],
+    )
+
+
+def install_resources(sandbox: Sandbox) -> None:
+    """Every user with a certificate may submit in the namespace `default`."""
+    everyone = ("Group", "system:authenticated")
+    apply(
+        sandbox,
+        [
+            *definitions(),
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}},
+            *(
+                _rbac("ClusterRole", f"windlass-{name}", None, rules=rules)
+                for name, rules in install.CLUSTER_ROLES.items()
+            ),
+            _rbac("Role", OPERATOR, NAMESPACE, rules=install.OPERATOR_ROLE),
+            binding(OPERATOR, ("User", OPERATOR)),
+            binding(OPERATOR, ("User", OPERATOR), NAMESPACE, "Role"),
+            binding("windlass-policy-reader", everyone),
+            binding("windlass-submitter", everyone, "default"),
+        ],
+    )
+    sandbox.kubectl("wait", "--for=condition=Established", *(f"crd/{crd['metadata']['name']}" for crd in definitions()))
+
+
+def site_manifests(sandbox: Sandbox) -> list[Json]:
+    shared = str(sandbox.shared)
+    policy = {
+        "defaults": {"image": IMAGE, "workingDir": SHARED},
+        # Under its own path too, so that qsub's working directory means the same on the host and in a job.
+        "sharedStorage": [{"mountPath": path, "hostPath": shared} for path in dict.fromkeys((SHARED, shared))],
+        "fallbackIdentity": {"uid": FALLBACK_ID, "gid": FALLBACK_ID},
+    }
+    return [
+        {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": "default"}, "spec": spec}
+        for kind, spec in (("NodePool", {}), ("Queue", {}), ("SchedulingPolicy", policy))
+    ]
+
+
+def start_operator(sandbox: Sandbox, name: str = OPERATOR, *flags: str) -> Operator:
+    """Later flags override earlier ones."""
+    address, webhook_port, metrics_port = sandbox.host_address, sandbox.free_port(), sandbox.free_port()
+    options = {
+        "kubeconfig": sandbox.user_kubeconfig(OPERATOR),
+        "namespace": NAMESPACE,
+        "identity": name,
+        "cert-dir": sandbox.serving_certificate(name, [address]),
+        "address": address,
+        "webhook-port": webhook_port,
+        "metrics-port": metrics_port,
+        "toolbox-image": IMAGE,
+    }
+    sandbox.start(name, [sys.executable, "-m", "windlass", "run", *(f"--{k}={v}" for k, v in options.items()), *flags])
+    operator = Operator(name, webhook_port, f"http://{address}:{metrics_port}/metrics")
+    wait_until_ready(sandbox, operator)
+    return operator
+
+
+def wait_until_ready(sandbox: Sandbox, operator: Operator) -> None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def is_ready() -> bool:
+        with suppress(OSError), direct.open(operator.metrics_url.replace("/metrics", "/readyz"), timeout=5):
+            return True
+        return False
+
+    _wait(sandbox, operator, is_ready)
+
+
+def _wait(sandbox: Sandbox, operator: Operator, holds: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not holds():
+        if time.monotonic() > deadline or not sandbox.pid(operator.process):
+            tail = "\n".join(sandbox.log(operator.process).read_text(errors="replace").splitlines()[-15:])
+            raise SandboxError(f"the operator did not become ready. Its log ends:\n{tail}")
+        time.sleep(0.1)
+
+
+def direct_webhooks(sandbox: Sandbox, operator: Operator) -> None:
+    """Sends admission to this operator, and returns once the API server does so."""
+    authority = sandbox.serving_certificate("webhook-client", [sandbox.host_address]) / "ca.crt"
+    bundle = base64.b64encode(authority.read_bytes()).decode()
+    url = f"https://{sandbox.host_address}:{operator.webhook_port}"
+    apply(sandbox, install.webhook_configurations(OPERATOR, lambda path: {"url": url + path, "caBundle": bundle}))
+    probe = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"name": "probe"}, "spec": {}}
+
+    def is_refused_by_windlass() -> bool:
+        try:
+            sandbox.kubectl("create", "--dry-run=server", "--validate=false", "-f-", input=json.dumps(probe))
+        except SandboxError as error:
+            return "denied the request" in str(error)
+        return False
+
+    _wait(sandbox, operator, is_refused_by_windlass)
+
+
+def deploy(sandbox: Sandbox, progress: Callable[[str], None], *flags: str) -> Operator:
+    progress("Installing Windlass's resources, with a default pool, queue and policy")
+    install_resources(sandbox)
+    apply(sandbox, site_manifests(sandbox))
+    progress("Starting the operator")
+    operator = start_operator(sandbox, OPERATOR, *flags)
+    direct_webhooks(sandbox, operator)
+    return operator
