@@ -46,9 +46,6 @@ class Guarantee(NamedTuple):
         wanted = [(position, amount) for position, amount in self.amounts if more[position]]
         return bool(wanted) and all(used[position] < amount for position, amount in wanted)
 
-    def is_exceeded(self, used: Use) -> bool:
-        return any(used[position] > amount for position, amount in self.amounts)
-
 
 class Terms(NamedTuple):
     tallies: tuple[Tally, ...]

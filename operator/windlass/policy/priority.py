@@ -66,6 +66,7 @@ class Formula:
         self._caps: Values = {name: cap or math.inf for name, cap in dict(policy.caps).items()}
         self._least_run_time = policy.minimum_run_time
         self._service = [(self.weights[name], self._caps[name]) for name in ("service", *FACTORS["service"])]
+        self.weighs_resources = any(map(self.effective_weight, FACTORS["resources"]))
 
     def effective_weight(self, factor: str) -> float:
         return self.weights[factor] * next(self.weights[c] for c, factors in FACTORS.items() if factor in factors)

@@ -38,7 +38,7 @@ def _occurrences(recurrence: Recurrence, since: float) -> Iterable[Window]:
     hour, minute, second = [*map(int, recurrence.start_time.split(":")), 0][:3]
     first = datetime.fromtimestamp(since, ZoneInfo(recurrence.time_zone))
     first = first.replace(hour=hour, minute=minute, second=second, microsecond=0)
-    for day in range(-8, HORIZON // DAY):
+    for day in range(-8, HORIZON // DAY + 2):
         # Arithmetic on an aware datetime follows the wall clock, so windows keep their hours across summer time.
         start = first + timedelta(days=day)
         if recurrence.days is None or get_args(Weekday)[start.weekday()] in recurrence.days:
@@ -58,7 +58,8 @@ def closed_windows(spec: ReservationSpec, now: float) -> list[Window]:
     """When its nodes are closed to other jobs. Past the horizon, a recurring reservation counts as unbroken."""
     found = windows(spec, now)
     last = math.inf if spec.until is None else spec.until
-    return merged([*found, (now + HORIZON, last)]) if spec.recurrence and last > now + HORIZON else found
+    horizon = max(now, spec.start or now) + HORIZON
+    return merged([*found, (horizon, last)]) if spec.recurrence and last > horizon else found
 
 
 def nodes_of(site: Site, spec: ReservationSpec) -> list[str]:

@@ -18,6 +18,7 @@ def schedule(
     The cycle ends early at `most_starts`, and then says nothing of the jobs that it did not reach.
     """
     backfill = backfill or snapshot.site.policy.backfill
+    strict, shortest_first = backfill.mode == "None", backfill.order == "ShortestFirst"
     plan = Plan(snapshot, now, backfill)
     starts = plan.decisions.starts
 
@@ -25,31 +26,27 @@ def schedule(
     behind: list[Turn] = []
     for turn in plan.line:
         if len(starts) >= most_starts:
-            break
-        if backfill.mode == "None" and plan.is_behind(turn):
-            if plan.preempt(turn):
-                plan.line.advance(turn)
-            else:
-                plan.wait(turn, reasons.STRICT_ORDER)
-        elif backfill.order == "ShortestFirst" and plan.is_behind(turn):
+            return plan.cut_short()
+        if strict and plan.is_behind(turn):
+            plan.wait(turn, reasons.STRICT_ORDER)
+        elif shortest_first and plan.is_behind(turn) and not plan.may_preempt(turn):
             behind.append(turn)
-        elif _take_turn(plan, turn):
-            plan.line.advance(turn)
+        else:
+            _take_turn(plan, turn)
 
     # 2. If the policy says so, the jobs behind the bookings are tried shortest first.
-    for turn in sorted(behind, key=lambda turn: turn.cohort.run_time):
-        for position in range(turn.position, len(turn.cohort.jobs)):
-            if len(starts) >= most_starts or not _take_turn(plan, plan.line.turn(turn.cohort, position)):
-                break
+    for turn in plan.line.shortest_first(behind) if behind else ():
+        if len(starts) >= most_starts:
+            return plan.cut_short()
+        _take_turn(plan, turn)
 
     # 3. Jobs that were overtaken gain priority for it.
     plan.count_bypasses()
     return plan.decisions
 
 
-def _take_turn(plan: Plan, turn: Turn) -> bool:
-    """Start, else preempt, else book. False if the job just waits: then so do all later jobs of its cohort."""
+def _take_turn(plan: Plan, turn: Turn) -> None:
+    """Start, else preempt, else book. If the job just waits, then so do all later jobs of its cohort."""
     outcome = plan.start(turn)
-    if outcome is True or plan.preempt(turn):
-        return True
-    return plan.book(turn) if outcome is False else plan.hold_limit(turn, outcome)
+    if outcome is True or plan.preempt(turn) or (plan.hold_limit(turn, *outcome) if outcome else plan.book(turn)):
+        plan.line.advance(turn)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from windlass.policy import reservations
 from windlass.policy.hosts import Host, Room
@@ -9,16 +10,8 @@ from windlass.policy.request import Part, Request
 from windlass.policy.reservations import Window
 from windlass.policy.site import Site
 from windlass.scheduler.jobs import Demand, Shares
-from windlass.scheduler.placement import Listed, place
-
-
-@dataclass(frozen=True, eq=False)
-class Domain:
-    """Nodes that one job may span."""
-
-    nodes: tuple[int, ...]
-    members: frozenset[int]
-    spread: frozenset[int]  # Those whose pool says Spread.
+from windlass.scheduler.placement import place
+from windlass.scheduler.ranking import Domain, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +21,49 @@ class NodeSet:
     closed: dict[int, list[Window]]  # When reservations keep these jobs off a node.
     closed_by: tuple[str, ...]
 
+    @cached_property
+    def unreserved(self) -> "NodeSet":
+        return NodeSet(self.domains, self.lane, {}, ())
+
+
+class EmptyCluster:
+    """Nodes with no job on them. It places a request just as a cycle would, so what fits here does start."""
+
+    def __init__(self, hosts: Sequence[Host], rooms: Sequence[Room]) -> None:
+        self._hosts = hosts
+        self._rooms = rooms
+        self._rankings: dict[Domain, Ranking] = {}
+        self._answers: dict[tuple[tuple[Domain, ...], Request], Shares | None] = {}
+
+    def place(self, nodes: NodeSet, request: Request) -> Shares | None:
+        key = (nodes.domains, request)
+        if key not in self._answers:
+            rankings = map(self._ranking, nodes.domains)
+            placements = (place(request, self._hosts, ranking, self._rooms.__getitem__) for ranking in rankings)
+            self._answers[key] = next(filter(None, placements), None)
+        return self._answers[key]
+
+    def _ranking(self, domain: Domain) -> Ranking:
+        if domain not in self._rankings:
+            self._rankings[domain] = Ranking(domain, self._free_cpus)
+        return self._rankings[domain]
+
+    @cached_property
+    def _free_cpus(self) -> list[int]:
+        return [room[0] for room in self._rooms]
+
 
 def place_on(nodes: NodeSet, request: Request, hosts: Sequence[Host], room: Callable[[int], Room]) -> Shares | None:
     """Whether, and how, a request fits if each node has that much room."""
-    placements = (place(request, hosts, Listed(domain.nodes, room), room) for domain in nodes.domains)
-    return next(filter(None, placements), None)
+    return EmptyCluster(hosts, [room(node) for node in range(len(hosts))]).place(nodes, request)
 
 
 class Fleet:
     """Good for one Site, and for about a day from `now`, which is where reservations' windows are listed from."""
 
-    def __init__(self, site: Site, now: float) -> None:
+    def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
         self.site = site
+        self.overhead = overhead
         self.now = now
         self.index = {host.name: position for position, host in enumerate(site.hosts)}
         self.reserved = {
@@ -47,10 +71,10 @@ class Fleet:
             for name, item in site.reservations.items()
             if (closed := reservations.closed_windows(item.spec, now))
         }
-        self._lanes: dict[tuple[int, ...], int] = {}
+        self._lanes: dict[tuple[frozenset[int], str | None], int] = {}
         self._domains: dict[object, tuple[tuple[Domain, ...], int]] = {}
         self._sets: dict[object, NodeSet] = {}
-        self._idle: dict[tuple[NodeSet, Request], Shares | None] = {}
+        self._idle = EmptyCluster(site.hosts, [host.room for host in site.hosts])
 
     def node_set(self, demand: Demand) -> NodeSet:
         queue = demand.credentials.queue
@@ -67,11 +91,7 @@ class Fleet:
 
     def on_idle_cluster(self, demand: Demand) -> Shares | None:
         """The placement with every node up and empty. None means that the job can never run."""
-        key = (self.node_set(demand), demand.request)
-        if key not in self._idle:
-            hosts = self.site.hosts
-            self._idle[key] = place_on(*key, hosts, lambda node: hosts[node].room)
-        return self._idle[key]
+        return self._idle.place(self.node_set(demand), demand.request)
 
     def _split(self, queue: str, parts: Sequence[Part], reservation: str | None) -> tuple[tuple[Domain, ...], int]:
         pools = [self.site.pools[name] for name in self.site.pools_of(queue)]
@@ -92,8 +112,9 @@ class Fleet:
             Domain(tuple(nodes), frozenset(nodes), frozenset(spread.intersection(nodes)))
             for _, nodes in sorted(groups.items())
         )
-        everything = tuple(sorted(self.index[host.name] for host in hosts))
-        return domains, self._lanes.setdefault(everything, len(self._lanes))
+        # Jobs that wait for a reservation have a lane of their own, or they would hold up all others until it begins.
+        lane = (frozenset(self.index[host.name] for host in hosts), reservation)
+        return domains, self._lanes.setdefault(lane, len(self._lanes))
 
     def _closures(self, demand: Demand, domains: Sequence[Domain]) -> tuple[dict[int, list[Window]], tuple[str, ...]]:
         by_node: dict[int, tuple[str, ...]] = {}

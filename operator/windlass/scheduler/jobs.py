@@ -24,10 +24,11 @@ class Demand(NamedTuple):
     rerunnable: bool = True
     reservation: str | None = None  # It runs only inside this one.
     admitted_by: frozenset[str] = frozenset()  # The reservations whose nodes it may use.
+    idle_use: Use = ()  # What it takes of an idle cluster, with whole nodes and default memory counted.
 
     @property
     def least_use(self) -> Use:
-        return (1, self.request.cpus, self.request.least_gpus, self.nodes, self.request.least_memory)
+        return self.idle_use or (1, self.request.cpus, self.request.least_gpus, self.nodes, self.request.least_memory)
 
 
 class Waiting(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from windlass.policy.limits import NO_USE, Tally, Use
+from windlass.policy.limits import NO_USE, Guarantee, Tally, Use
 from windlass.scheduler.headroom import Headroom
 from windlass.scheduler.jobs import Waiting
 from windlass.scheduler.profile import plus
@@ -39,6 +39,11 @@ class Line:
         self._now = now
         self._promised: dict[Tally, Use] = {}
         self._yields_to: dict[Cohort, Rank] = {}
+        self._shortest_first = False
+        self._claimants: dict[Cohort, Waiting] = {}  # The youngest in each cohort.
+        for cohort, job in filter(None, map(state.waiting, state.claims)):
+            self._claimants[cohort] = max(job, self._claimants.get(cohort, job))
+        self.ousted = {cohort for cohort, _ in filter(None, map(state.waiting, state.ousted))}
         for cohorts in state.self_ordered():
             by_queue = sorted(cohorts, key=lambda c: (c.demand.credentials.queue, -c.demand.priority))
             for _, in_queue in groupby(by_queue, lambda c: c.demand.credentials.queue):
@@ -53,38 +58,46 @@ class Line:
             level = list(equals)
             if last:
                 self._yields_to |= dict.fromkeys(level, last)
-            last = max(self.turn(cohort, len(cohort.jobs) - 1).rank for cohort in level)
+            last = max(self.rank(cohort, cohort.jobs[-1]) for cohort in level)
 
     def priority(self, cohort: Cohort, job: Waiting) -> float:
         wait = self._now - job.since
         bypassed = self._state.bypassed.get(job.key, 0)
         return cohort.base_priority + self._state.formula.service(wait if wait > 0 else 0, cohort.run_time, bypassed)
 
-    def within_guarantee(self, cohort: Cohort) -> bool:
+    def _taken(self, guarantee: Guarantee) -> Use:
+        return plus(self._headroom.used(guarantee.tally), self._promised.get(guarantee.tally, NO_USE))
+
+    def within_guarantee(self, cohort: Cohort, use: Use | None = None) -> bool:
         """Whether the cohort's next job fits in its queue's guarantee, beside those that have been promised room."""
-        return any(
-            g.covers(plus(self._headroom.used(g.tally), self._promised.get(g.tally, NO_USE)), cohort.use)
-            for g in cohort.terms.guarantees[:1]
-        )
+        return any(g.covers(self._taken(g), use or cohort.use) for g in cohort.terms.guarantees[:1])
 
     def promise(self, cohort: Cohort, use: Use) -> None:
         for guarantee in cohort.terms.guarantees:
             self._promised[guarantee.tally] = plus(self._promised.get(guarantee.tally, NO_USE), use)
 
-    def tier(self, cohort: Cohort) -> int:
+    def tier(self, cohort: Cohort, *, promised: bool = True) -> int:
         if not (guarantees := cohort.terms.guarantees):
             return BORROWING
-        used = self._headroom.used
-        if self.within_guarantee(cohort):
+        taken = [self._taken(g) if promised else self._headroom.used(g.tally) for g in guarantees]
+        if guarantees[0].covers(taken[0], cohort.use):
             return GUARANTEED
-        return UNDER_GUARANTEE if any(g.is_short(used(g.tally), cohort.use) for g in guarantees) else BORROWING
+        short = any(g.is_short(used, cohort.use) for g, used in zip(guarantees, taken, strict=True))
+        return UNDER_GUARANTEE if short else BORROWING
+
+    def rank(self, cohort: Cohort, job: Waiting) -> Rank:
+        rank: Rank = (-self.priority(cohort, job), job)
+        if self._yields_to and (ahead := self._yields_to.get(cohort)) and ahead > rank:
+            return (*ahead[:2], -cohort.demand.priority, *rank)
+        return rank
 
     def turn(self, cohort: Cohort, position: int) -> Turn:
         job = cohort.jobs[position]
-        rank: Rank = (-self.priority(cohort, job), job)
-        if self._yields_to and (ahead := self._yields_to.get(cohort)) and ahead > rank:
-            rank = (*ahead[:2], -cohort.demand.priority, *rank)
-        return Turn(PREEMPTING if job.key in self._state.claims else self.tier(cohort), rank, cohort, position)
+        rank = self.rank(cohort, job)
+        # A job is reached only through the older ones of its cohort, so these go ahead with it.
+        claims = self._claimants and cohort in self._claimants and job <= self._claimants[cohort]
+        tier = PREEMPTING if claims else self.tier(cohort)
+        return Turn(tier, (cohort.run_time, *rank) if self._shortest_first else rank, cohort, position)
 
     def __iter__(self) -> Iterator[Turn]:
         while self._heap:
@@ -94,6 +107,13 @@ class Line:
                 heapq.heappush(self._heap, turn._replace(tier=tier))
             else:
                 yield turn
+
+    def shortest_first(self, turns: list[Turn]) -> Iterator[Turn]:
+        """Lines these jobs up again by run time. Guarantees still come first."""
+        self._shortest_first = True
+        self._heap = [Turn(tier, (cohort.run_time, *rank), cohort, position) for tier, rank, cohort, position in turns]
+        heapq.heapify(self._heap)
+        return iter(self)
 
     def advance(self, turn: Turn) -> None:
         if turn.position + 1 < len(turn.cohort.jobs):

@@ -1,20 +1,26 @@
 """Choosing nodes for a request, given what is free on each. Nodes are positions in a list of hosts."""
 
+import heapq
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from windlass.policy.hosts import Host, Room
 from windlass.policy.request import Part, Request
 from windlass.scheduler.jobs import Share, Shares
 
+# Packing unequal pieces is NP-hard. The search goes back on its choices this many times before it gives up.
+_MOST_RETRIES = 200
+
 
 class Candidates(Protocol):
-    def preferred(self, cpus: int) -> Iterable[int]:
+    def preferred(self, cpus: int, exclusive: bool) -> Iterable[int]:
         """Nodes in the order in which to use them. Those with fewer free CPUs may be left out."""
 
-    def largest(self) -> Iterable[int]:
-        """Nodes with the most free CPUs first."""
+    def largest(self) -> Iterable[tuple[int, int]]:
+        """A bound on a node's free CPUs, and the node; the highest bound first."""
 
 
 class Listed(NamedTuple):
@@ -23,11 +29,11 @@ class Listed(NamedTuple):
     nodes: Sequence[int]
     room: Callable[[int], Room]
 
-    def preferred(self, cpus: int) -> Iterable[int]:
+    def preferred(self, cpus: int, exclusive: bool) -> Iterable[int]:
         return self.nodes
 
-    def largest(self) -> Iterable[int]:
-        return sorted(self.nodes, key=lambda node: -self.room(node)[0])
+    def largest(self) -> Iterable[tuple[int, int]]:
+        return sorted([(self.room(node)[0], node) for node in self.nodes], key=itemgetter(0), reverse=True)
 
 
 def copies_that_fit(request: Request, part: Part, host: Host, room: Room) -> int:
@@ -71,11 +77,27 @@ class _Placer(NamedTuple):
     def fits(self, part: Part, node: int) -> int:
         return copies_that_fit(self.request, part, self.hosts[node], self.room(node))
 
+    def preferred(self, cpus: int) -> Iterable[int]:
+        return self.candidates.preferred(cpus, self.request.exclusive)
+
+    def roomiest(self, part: Part) -> Iterator[tuple[int, int]]:
+        """Each node with the copies that it holds, the most first. Memory or a booking may limit them."""
+        seen: list[tuple[int, int, int]] = []
+        for order, (cpus, node) in enumerate(self.candidates.largest()):
+            while seen and -seen[0][0] >= cpus // part.cpus:
+                fewer, _, best = heapq.heappop(seen)
+                yield best, -fewer
+            if cpus < part.cpus:
+                return
+            if copies := self.fits(part, node):
+                heapq.heappush(seen, (-copies, order, node))
+        yield from ((node, -fewer) for fewer, _, node in sorted(seen))
+
     def scatter(self) -> _Assignment | None:
         """A matching of pieces to distinct nodes. One is found whenever one exists."""
         parts = self.request.parts
         owner: dict[int, int] = {}
-        unseen = [(n for n in self.candidates.preferred(p.cpus) if n not in owner) for p in parts]
+        unseen = [(n for n in self.preferred(p.cpus) if n not in owner) for p in parts]
 
         def fresh_node(position: int) -> int | None:
             return next((node for node in unseen[position] if self.fits(parts[position], node)), None)
@@ -107,44 +129,72 @@ class _Placer(NamedTuple):
         (part,) = self.request.parts
         chosen: _Assignment = {}
         left = part.copies
-        for node in self.candidates.largest():
-            copies = self.fits(part, node)
+        for node, copies in self.roomiest(part):
             if copies >= left:
-                options = (n for n in self.candidates.preferred(left * part.cpus) if n not in chosen)
+                options = (n for n in self.preferred(left * part.cpus) if n not in chosen)
                 return chosen | {next(n for n in options if self.fits(part, n) >= left): {0: left}}
-            if copies:
-                chosen[node] = {0: copies}
-                left -= copies
+            chosen[node] = {0: copies}
+            left -= copies
         return None
 
     def pack(self, nodes: Sequence[int]) -> _Assignment | None:
         """Unequal pieces that may share nodes: the hardest to place first, into nodes already in use if they can."""
-        chosen: _Assignment = {}
-        left: dict[int, Room] = {}
-        parts = self.request.parts
-        hardest_first = sorted(
-            enumerate(parts), key=lambda e: (not e[1].host, -len(e[1].properties), -e[1].gpus, -e[1].cpus)
+        request, parts = self.request, self.request.parts
+        sharing = request._replace(exclusive=False)
+        order = sorted(
+            range(len(parts)),
+            key=lambda n: (not parts[n].host, -len(parts[n].properties), -parts[n].gpus, -parts[n].cpus),
         )
-        for position, part in hardest_first:
-            wanted = part.copies
-            for node in [*chosen, *(node for node in nodes if node not in chosen)]:
+        path: list[tuple[int, int, int, Room | None]] = []  # Node, part, copies, and what was left there before.
+        left: dict[int, Room] = {}
+        wanted = [part.copies for part in parts]
+
+        def options(position: int) -> Iterator[tuple[int, int]]:
+            part, taken = parts[position], {node for node, other, *_ in path if other == position}
+            in_use = [node for node in left if node not in taken]
+            fresh = (node for node in nodes if node not in left) if len(left) != request.most_nodes else ()
+            tried = set()
+            for node in chain(in_use, fresh):
                 host, room = self.hosts[node], left.get(node) or self.room(node)
-                rule = self.request._replace(exclusive=False) if node in chosen else self.request
-                if copies := min(wanted, copies_that_fit(rule, part, host, room)):
-                    chosen.setdefault(node, {})[position] = copies
-                    taken = (part.cpus, part.gpus, _memory(part, host), 0)
-                    left[node] = tuple(have - copies * each for have, each in zip(room, taken, strict=True))
-                    if not (wanted := wanted - copies):
-                        break
+                fit = copies_that_fit(sharing if node in left else request, part, host, room)
+                # Of nodes that are alike, one is enough to try.
+                if fit and (kind := (room, host.memory_per_cpu, *(p.suits(host) for p in parts))) not in tried:
+                    tried.add(kind)
+                    yield from ((node, copies) for copies in range(min(fit, wanted[position]), 0, -1))
+
+        choices = [(order[0], options(order[0]))]
+        retries = _MOST_RETRIES // (1 + len(nodes) // 100)
+        while True:
+            position, remaining = choices[-1]
+            if choice := next(remaining, None):
+                (node, copies), part = choice, parts[position]
+                path.append((node, position, copies, left.get(node)))
+                each = (part.cpus, part.gpus, _memory(part, self.hosts[node]), 0)
+                left[node] = tuple(a - copies * b for a, b in zip(left.get(node) or self.room(node), each, strict=True))
+                wanted[position] -= copies
+                if (following := next((n for n in order if wanted[n]), None)) is None:
+                    break
+                choices.append((following, options(following)))
+            elif path and (retries := retries - 1) > 0:
+                choices.pop()
+                node, position, copies, before = path.pop()
+                wanted[position] += copies
+                if before:
+                    left[node] = before
+                else:
+                    del left[node]
             else:
                 return None
+        chosen: _Assignment = {}
+        for node, position, copies, _ in path:
+            chosen.setdefault(node, {})[position] = copies
         return chosen
 
     def assign(self) -> _Assignment | None:
         request = self.request
         if request.scatter:
             return self.scatter()
-        for node in self.candidates.preferred(request.cpus):
+        for node in self.preferred(request.cpus):
             if usable_cpus(request, self.hosts[node], self.room(node)) >= request.cpus:
                 if len(request.parts) == 1:
                     return {node: {0: request.parts[0].copies}}
@@ -152,7 +202,7 @@ class _Placer(NamedTuple):
                     return whole
         if request.most_nodes == 1:
             return None
-        return self.gather() if len(request.parts) == 1 else self.pack(list(self.candidates.largest()))
+        return self.gather() if len(request.parts) == 1 else self.pack([node for _, node in self.candidates.largest()])
 
     def share(self, node: int, copies: dict[int, int]) -> Share:
         request, host = self.request, self.hosts[node]

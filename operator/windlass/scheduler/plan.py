@@ -2,10 +2,9 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import replace
 
 from windlass.api.policy import BackfillPolicy
-from windlass.policy.limits import JOBS, Rule, Tally
+from windlass.policy.limits import JOBS, Rule, Tally, Use
 from windlass.policy.request import Request
 from windlass.policy.site import POLICY
 from windlass.scheduler import reasons
@@ -14,163 +13,198 @@ from windlass.scheduler.decisions import Booking, Decisions, Preemption, Start, 
 from windlass.scheduler.fleet import NodeSet
 from windlass.scheduler.headroom import Headroom
 from windlass.scheduler.jobs import Shares, use_of
-from windlass.scheduler.line import Line, Turn
-from windlass.scheduler.preemption import Search, Victim, may_preempt
+from windlass.scheduler.line import PREEMPTING, Line, Rank, Turn
+from windlass.scheduler.preemption import Preemptions, Search, Victim, may_preempt
 from windlass.scheduler.state import State
 
 CONSERVATIVE_DEPTH = 1000
-# Each search looks at every running job. The jobs at the front of the line get theirs first.
-_MOST_FAILED_SEARCHES = 16
+# A search for victims looks at every node and running job, and a cycle's searches look at about this many in all.
+# The jobs at the front of the line get theirs first.
+_SEARCH_BUDGET = 200_000
+_FEWEST_SEARCHES = 8
 
 
 class Plan:
     def __init__(self, state: State, now: float, backfill: BackfillPolicy) -> None:
         self._state = state
         self._now = now
-        self._backfill = backfill
-        self._depth = backfill.depth or (CONSERVATIVE_DEPTH if backfill.mode == "Conservative" else 1)
+        self._depth = {"None": 1, "Easy": backfill.depth or 1}.get(backfill.mode, backfill.depth or CONSERVATIVE_DEPTH)
         self.availability = Availability(state.hosts, state.fleet.index, *state.profiles(), now)
         self._headroom = Headroom(state.used, state.holders, now)
         self.line = Line(state, self._headroom, now)
         self.decisions = Decisions([], {}, {}, [], set(), {})
         self._booked: dict[int, int] = {}  # Bookings in each lane.
-        self._held_limits: set[Tally] = set()
-        self._backfilled: list[Turn] = []
-        self._victims: list[Victim] = []
-        self._searches_left = _MOST_FAILED_SEARCHES
-        self._hopeless: dict[tuple[NodeSet, Request, float], Wait] = {}
+        self._held_limits: set[tuple[Tally, int]] = set()
+        self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # For each lane, their places in line.
+        self._preemptions: Preemptions | None = None
+        self._searches_left = 0
+        if state.preempts:
+            self._searches_left = max(_FEWEST_SEARCHES, _SEARCH_BUDGET // (100 + len(state.hosts) + len(state.running)))
+        # The shortest duration for which there is no time at all, and why.
+        self._hopeless: dict[tuple[NodeSet, Request, tuple[Rule, ...]], tuple[float, Wait]] = {}
 
     def is_behind(self, turn: Turn) -> bool:
-        """Whether the job's lane has all the bookings that it gets."""
-        return self._booked.get(turn.cohort.nodes.lane, 0) >= (1 if self._backfill.mode == "None" else self._depth)
+        """Whether the job's lane has all the bookings that it gets. A job that has victims stopping never is."""
+        return self._booked.get(turn.cohort.nodes.lane, 0) >= self._depth and turn.tier != PREEMPTING
 
     def wait(self, turn: Turn, why: Wait) -> None:
         self.decisions.waits[turn.cohort.demand] = why
 
-    def start(self, turn: Turn) -> Rule | bool:
-        """Starts the job if it can. Otherwise gives the limit that stops it, or False if it lacks nodes."""
+    def cut_short(self) -> Decisions:
+        """The jobs that were not reached keep their claims, or their victims' nodes would go to others."""
+        self.decisions.claims.update(filter(self._state.waiting, self._state.claims))
+        self.decisions.claims.difference_update(start.job.key for start in self.decisions.starts)
+        self.count_bypasses()
+        return self.decisions
+
+    # Starting
+
+    def start(self, turn: Turn) -> tuple[Rule, Use] | bool:
+        """Starts the job if it can. Otherwise gives the limit that stops it and its use, or False if it lacks nodes."""
         cohort, now = turn.cohort, self._now
-        rules, end = cohort.terms.running, now + cohort.duration
-        if rules and (rule := self._headroom.exceeded(rules, cohort.use, now, end)):
-            return rule
+        rules = cohort.terms.running
+        if rules and (rule := self._headroom.exceeded(rules, cohort.use, now, now + cohort.duration)):
+            return rule, cohort.use
         if not (shares := self.availability.place_now(cohort.nodes, cohort.demand.request, cohort.duration)):
             return False
-        use = use_of(shares)
-        if rules and (rule := self._headroom.exceeded(rules, use, now, end)):
-            return rule  # Nodes, memory and an exclusive job's CPUs are known only now.
-        end = self._state.end_of(now, cohort.demand.walltime)
-        self.availability.start(shares, end)
-        self._headroom.start(cohort.terms, use, end)
-        if backfilled := cohort.nodes.lane in self._booked:
-            self._backfilled.append(turn)
-        self.decisions.starts.append(Start(turn.job, cohort.demand, shares, backfilled))
+        if rules and (rule := self._headroom.exceeded(rules, use := use_of(shares), now, now + cohort.duration)):
+            return rule, use  # Nodes, memory and an exclusive job's CPUs are known only now.
+        self._start(turn, shares)
         return True
+
+    def _start(self, turn: Turn, shares: Shares) -> None:
+        cohort = turn.cohort
+        end = self._state.end_of(self._now, cohort.demand.walltime)
+        self.availability.start(shares, end)
+        self._headroom.start(cohort.terms, use_of(shares), end)
+        if backfilled := cohort.nodes.lane in self._booked:
+            self._backfilled.setdefault(cohort.nodes.lane, []).append((turn.tier, self.line.rank(cohort, turn.job)))
+        self.decisions.starts.append(Start(turn.job, cohort.demand, shares, backfilled))
+
+    # Preempting
+
+    def may_preempt(self, turn: Turn) -> bool:
+        return self._state.preempts and any(may_preempt(self._state, self.line, turn.cohort))
 
     def preempt(self, turn: Turn) -> bool:
-        """Books nodes for the job if it may preempt, and if that or the jobs already ending let it start soon."""
+        """Books nodes for the job if it may preempt, and if that or the jobs already ending let it start soon.
+
+        Such a booking does not count towards the depth, so it takes none away from a job that waits for longer.
+        """
         state, cohort = self._state, turn.cohort
-        if not (self._searches_left and any(may_preempt(state, self.line, cohort)) and state.is_possible(cohort)):
+        # A job whose victims are stopping keeps its claim, even if its queue has used up the guarantee since.
+        if turn.tier != PREEMPTING and not (self._searches_left > 0 and self.may_preempt(turn)):
             return False
-        search = Search(state, self.line, self.availability, self._headroom, turn, self._now)
-        victims = []
-        if not search.fit_without([]) and not (victims := search.victims(self._victims)):
-            self._searches_left -= 1
+        if not state.is_possible(cohort):
             return False
-        shares = search.fit_without(victims)
-        assert shares
-        search.release(victims, self.availability, self._headroom)
-        self._victims += victims
+        self._searches_left -= 1
+        self._preemptions = self._preemptions or Preemptions(
+            state, self.line, self.availability, self._headroom, self._now
+        )
+        free_at = self._preemptions.free_at
+        victims: list[Victim] = []
+        if not (found := self._earliest(turn, free_at)):
+            if not (outcome := self.may_preempt(turn) and Search(self._preemptions, turn).run()):
+                return False
+            victims, shares = outcome
+            self._preemptions.commit(victims)
+            found = (free_at, shares)
         for victim in victims:
-            self.decisions.preemptions.append(Preemption(victim.job.job.key, turn.job.key, self._cause(turn, victim)))
-        why = reasons.resources(cohort.demand.request)
-        if victims or turn.job.key in state.claims:
+            self.decisions.preemptions.append(Preemption(victim.job.job.key, turn.job.key, _cause(turn, victim)))
+        claims = bool(victims) or turn.tier == PREEMPTING
+        why = (reasons.preempting if claims else reasons.resources)(cohort.demand.request)
+        if self._hold(turn, why, *found) and claims:
             self.decisions.claims.add(turn.job.key)
-            why = reasons.preempting(cohort.demand.request)
-        self._hold(turn, why, *(self._earliest(turn) or (search.free_at, shares)))
-        # The jobs that reclaim in this cycle must fit within the guarantee together.
-        self.line.promise(cohort, use_of(shares))
         return True
 
-    @staticmethod
-    def _cause(turn: Turn, victim: Victim) -> str:
-        if victim.reclaimed:
-            queue = turn.cohort.terms.guarantees[0].queue
-            return f'its queue borrows capacity that Queue/{queue} spec.capacity.guarantee gives to queue "{queue}"'
-        own, theirs = victim.job.demand.credentials.qos, turn.cohort.demand.credentials.qos
-        return f'its QoS "{own}" is preemptible and "{theirs}" is a preemptor in {POLICY} spec.qos'
+    # Booking
 
-    def hold_limit(self, turn: Turn, rule: Rule) -> bool:
+    def hold_limit(self, turn: Turn, rule: Rule, use: Use) -> bool:
         """The first job that a limit blocks books its room there, or smaller jobs would keep it out for ever."""
         cohort, headroom = turn.cohort, self._headroom
-        used, use = headroom.used(rule.tally)[rule.position], cohort.use
-        why = reasons.limit(rule, booked=headroom.is_booked(rule.tally) and used + use[rule.position] <= rule.value)
+        used = headroom.used(rule.tally)[rule.position]
+        why = reasons.limit(rule, booked=used + use[rule.position] <= rule.value)
         self.wait(turn, why)
-        if rule.tally in self._held_limits or rule.position == JOBS or used >= rule.value:
+        if rule.position == JOBS or used >= rule.value or (rule.tally, rule.position) in self._held_limits:
             return False
         start = headroom.earliest([rule], use, self._now, cohort.duration)
         if not self._now < start < math.inf or not self._state.is_possible(cohort):
             return False
-        self._held_limits.add(rule.tally)
+        self._held_limits.add((rule.tally, rule.position))
         headroom.book([rule], use, start, start + cohort.duration)
         self.decisions.bookings[turn.job.key] = Booking(why, start, ())
         return True
 
     def book(self, turn: Turn) -> bool:
         """Books nodes for a blocked job at the earliest time, if its lane has a booking left to give."""
-        cohort, request = turn.cohort, turn.cohort.demand.request
-        possible, reserved_out = self._state.is_possible(cohort), self._is_reserved_out(turn)
-        if possible and self.is_behind(turn):
-            self.wait(turn, reasons.reservation(cohort) if reserved_out else reasons.priority(request))
+        cohort, nodes, request = turn.cohort, turn.cohort.nodes, turn.cohort.demand.request
+        if why := self._state.unavailable(cohort):
+            self.wait(turn, why)
             return False
-        key = (cohort.nodes, request, cohort.duration if possible else 0)
-        if possible and key not in self._hopeless and (found := self._earliest(turn)):
-            self._hold(turn, reasons.reservation(cohort) if reserved_out else reasons.resources(request), *found)
-            return True
-        if key not in self._hopeless:
-            if not possible:
-                self._hopeless[key] = reasons.unavailable(self._state, cohort)
-            else:
-                self._hopeless[key] = reasons.reservation(cohort) if cohort.nodes.closed else reasons.priority(request)
-        self.wait(turn, self._hopeless[key])
+        # Whether only a Reservation keeps the job from starting now.
+        reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, cohort.duration)
+        if self.is_behind(turn):
+            self.wait(turn, reasons.reservation(cohort.demand, nodes) if reserved_out else reasons.priority(request))
+            return False
+        key = (nodes, request, cohort.terms.running)
+        if not self._hopeless or key not in self._hopeless or cohort.duration < self._hopeless[key][0]:
+            if found := self._earliest(turn):
+                why = reasons.reservation(cohort.demand, nodes) if reserved_out else reasons.resources(request)
+                if self._hold(turn, why, *found):
+                    self._booked[nodes.lane] = self._booked.get(nodes.lane, 0) + 1
+                return True
+            why = reasons.priority(request)
+            if nodes.closed and self.availability.earliest(nodes.unreserved, request, self._now, cohort.duration):
+                why = reasons.reservation(cohort.demand, nodes)
+            self._hopeless[key] = (cohort.duration, why)
+        self.wait(turn, self._hopeless[key][1])
         return False
 
-    def _is_reserved_out(self, turn: Turn) -> bool:
-        """Whether only a Reservation keeps the job from starting now."""
-        cohort = turn.cohort
-        if not cohort.nodes.closed:
-            return False
-        return bool(
-            self.availability.place_now(replace(cohort.nodes, closed={}), cohort.demand.request, cohort.duration)
-        )
-
-    def _earliest(self, turn: Turn) -> tuple[float, Shares] | None:
+    def _earliest(self, turn: Turn, latest: float = math.inf) -> tuple[float, Shares] | None:
         """The first time that suits both the nodes and the limits."""
         cohort, since = turn.cohort, self._now
-        while since < math.inf:
-            if not (found := self.availability.earliest(cohort.nodes, cohort.demand.request, since, cohort.duration)):
-                return None
+        while since < math.inf and since <= latest:
+            found = self.availability.earliest(cohort.nodes, cohort.demand.request, since, cohort.duration, latest)
+            if not (found and cohort.terms.running):
+                return found
             since = self._headroom.earliest(cohort.terms.running, use_of(found[1]), found[0], cohort.duration)
             if since == found[0]:
                 return found
         return None
 
-    def _hold(self, turn: Turn, why: Wait, start: float, shares: Shares) -> None:
+    def _hold(self, turn: Turn, why: Wait, start: float, shares: Shares) -> bool:
+        """False if the job starts instead: a booking may choose other nodes than a start, and fit a limit better."""
         cohort = turn.cohort
+        if start <= self._now:
+            self._start(turn, shares)
+            return False
         self.availability.book(shares, start, start + cohort.duration)
-        self._headroom.book(cohort.terms.running, use_of(shares), start, start + cohort.duration)
-        self._booked[cohort.nodes.lane] = self._booked.get(cohort.nodes.lane, 0) + 1
+        if cohort.terms.running or cohort.terms.guarantees:
+            self._headroom.book(cohort.terms.running, use := use_of(shares), start, start + cohort.duration)
+            # The jobs that go ahead on account of a guarantee must fit within it together.
+            self.line.promise(cohort, use)
         self.decisions.bookings[turn.job.key] = Booking(why, start, shares)
+        return True
 
     def count_bypasses(self) -> None:
         """Each backfilled job counts against every job in its lane that was ahead of it and still waits."""
         if not (self._backfilled and self._state.formula.effective_weight("bypass")):
             return
         started = {start.job.key for start in self.decisions.starts}
+        lanes = {lane: sorted(places) for lane, places in self._backfilled.items()}
         for cohort in self._state.cohorts.values():
-            overtakers = sorted(turn[:2] for turn in self._backfilled if turn.cohort.nodes.lane == cohort.nodes.lane)
-            for position, job in enumerate(cohort.jobs):
+            overtakers, tier = lanes.get(cohort.nodes.lane, []), self.line.tier(cohort, promised=False)
+            for job in cohort.jobs if overtakers else ():
                 if job.key in started:
                     continue
-                if not (count := len(overtakers) - bisect_left(overtakers, self.line.turn(cohort, position)[:2])):
+                if not (count := len(overtakers) - bisect_left(overtakers, (tier, self.line.rank(cohort, job)))):
                     break
                 self.decisions.bypasses[job.key] = count
+
+
+def _cause(turn: Turn, victim: Victim) -> str:
+    if victim.reclaimed:
+        queue = turn.cohort.terms.guarantees[0].queue
+        return f'its queue borrows capacity that Queue/{queue} spec.capacity.guarantee gives to queue "{queue}"'
+    own, theirs = victim.job.demand.credentials.qos, turn.cohort.demand.credentials.qos
+    return f'its QoS "{own}" is preemptible and "{theirs}" is a preemptor in {POLICY} spec.qos'

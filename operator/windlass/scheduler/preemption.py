@@ -1,84 +1,247 @@
 """Choosing running jobs to stop so that a waiting one can start: whole jobs, and as few as will do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from windlass.policy.limits import CPUS, NO_USE, Use
+from windlass.policy.credentials import Credentials
+from windlass.policy.hosts import Room
+from windlass.policy.limits import CPUS, NO_USE, Guarantee, Use
 from windlass.scheduler.availability import Availability
 from windlass.scheduler.headroom import Headroom
 from windlass.scheduler.jobs import Running, Shares, use_of
-from windlass.scheduler.line import BORROWING, Line, Turn
+from windlass.scheduler.line import Line, Turn
+from windlass.scheduler.placement import usable_cpus
 from windlass.scheduler.profile import minus, plus
 from windlass.scheduler.state import Cohort, State
 
-# Finding the fewest victims is NP-hard. Smaller sets are tried until this many nodes have been looked at.
-_SEARCH_BUDGET = 20_000
+# Finding the fewest victims is NP-hard. This many smaller sets are tried, which is all of them for nine candidates.
+_MOST_TRIALS = 512
 
 
 class Victim(NamedTuple):
     job: Running
     use: Use
     reclaimed: bool  # For a guarantee, and not for a QoS.
+    borrows_from: tuple[Guarantee, ...] = ()  # It may be stopped only as long as it lies beyond all of these.
+
+
+class _Ground(NamedTuple):
+    """Why the jobs of some credentials may be victims."""
+
+    reclaimed: bool
+    borrows_from: tuple[Guarantee, ...]
 
 
 def may_preempt(state: State, line: Line, cohort: Cohort) -> tuple[bool, bool]:
     """Whether the cohort's next job may preempt by its QoS, and whether to reclaim its queue's guarantee."""
+    if cohort in line.ousted:
+        return False, False
     policy = state.site.policy
     qos = policy.qos.get(cohort.demand.credentials.qos)
     return bool(qos and qos.preemptor), policy.preemption.reclaim and line.within_guarantee(cohort)
 
 
-class Search:
-    """One waiting job's search for victims, all of which would be gone by `free_at`."""
+class Preemptions:
+    """One cycle's victims, all of which will be gone by `free_at`."""
 
-    def __init__(
-        self, state: State, line: Line, availability: Availability, headroom: Headroom, turn: Turn, now: float
-    ) -> None:
-        self._state = state
-        self._line = line
-        self._availability = availability
-        self._headroom = headroom
-        self._turn = turn
-        self._now = now
+    def __init__(self, state: State, line: Line, availability: Availability, headroom: Headroom, now: float) -> None:
+        self.state = state
+        self.line = line
+        self.availability = availability
+        self.headroom = headroom
+        self.now = now
         self.free_at = now + state.site.policy.preemption.grace_period + max(state.overhead, 1)
+        self._priorities: dict[str, float] = {}
+        self._leaving: dict[str, Use] = {}  # For each queue with a guarantee.
+        for job in state.running.values():
+            if job.stopping:
+                self._leave(job)
 
-    def fit_without(self, victims: Sequence[Victim]) -> Shares | None:
-        cohort = self._turn.cohort
-        availability, headroom = self._availability.fork(), self._headroom.fork()
-        self.release(victims, availability, headroom)
-        shares = availability.place_at(cohort.nodes, cohort.demand.request, self.free_at, cohort.duration)
-        end = self.free_at + cohort.duration
-        return (
-            None if not shares or headroom.exceeded(cohort.terms.running, use_of(shares), self.free_at, end) else shares
-        )
+    @cached_property
+    def exposed(self) -> dict[str, tuple[Running, Use]]:
+        """The most willing first: rerunnable, large (so that few are needed), and with little work to lose."""
+        youngest = self.now - self.state.site.policy.preemption.minimum_run_time
+        jobs = [
+            (job, use_of(job.shares))
+            for job in self.state.running.values()
+            if not job.stopping and job.start <= youngest and job.end > self.free_at
+        ]
+        jobs.sort(key=lambda e: (not e[0].demand.rerunnable, -e[1][CPUS], -e[0].start, -e[0].job.number, e[0].job.key))
+        return {job.job.key: (job, use) for job, use in jobs}
 
-    def release(self, victims: Sequence[Victim], availability: Availability, headroom: Headroom) -> None:
-        for job, use, _ in victims:
+    def priority(self, job: Running) -> float:
+        """Queue time stops counting when a job starts, as otherwise a long run would make it safe."""
+        key = job.job.key
+        if key not in self._priorities:
+            self._priorities[key] = self.state.priority_after(job.demand, max(0, job.start - job.job.since), key)
+        return self._priorities[key]
+
+    def staying(self, guarantee: Guarantee) -> Use:
+        return minus(self.headroom.used(guarantee.tally), self._leaving.get(guarantee.queue, NO_USE))
+
+    def release(self, victims: Iterable[Victim], availability: Availability, headroom: Headroom) -> None:
+        for job, use, *_ in victims:
             availability.release_early(job.shares, self.free_at, job.end)
-            rules = self._state.limits.terms(job.demand.credentials).running
+            rules = self.state.limits.terms(job.demand.credentials).running
             headroom.release_early(rules, use, self.free_at, job.end)
 
-    def victims(self, doomed: Sequence[Victim]) -> list[Victim]:
-        """Empty if no allowed set of victims lets the job start. `doomed` were chosen earlier in this cycle."""
-        candidates = self._candidates({victim.job.job.key for victim in doomed})
-        if not candidates:
-            return []
-        best = self._needed(self._allowed(candidates, doomed))
-        trials = _SEARCH_BUDGET // (10 + sum(len(domain.nodes) for domain in self._turn.cohort.nodes.domains))
-        sizes = range(1, len(best) if best else min(len(candidates), 4) + 1)
-        for victims in islice((list(c) for size in sizes for c in combinations(candidates, size)), trials):
-            if len(self._allowed(victims[::-1], doomed)) == len(victims) and self.fit_without(victims):
-                return victims
-        return best
+    def commit(self, victims: Sequence[Victim]) -> None:
+        self.release(victims, self.availability, self.headroom)
+        for victim in victims:
+            del self.exposed[victim.job.job.key]
+            self._leave(victim.job)
+
+    def _leave(self, job: Running) -> None:
+        for guarantee in self.state.limits.terms(job.demand.credentials).guarantees:
+            self._leaving[guarantee.queue] = plus(self._leaving.get(guarantee.queue, NO_USE), use_of(job.shares))
+
+
+class Search:
+    """One waiting job's search for victims."""
+
+    def __init__(self, cycle: Preemptions, turn: Turn) -> None:
+        self._cycle = cycle
+        self._state = cycle.state
+        self._turn = turn
+        self._cohort = turn.cohort
+        self._span = (cycle.free_at, cycle.free_at + turn.cohort.duration)
+
+    @cached_property
+    def _rooms(self) -> dict[int, Room]:
+        """What the job could have of each of its nodes with no victim."""
+        nodes, room = self._cohort.nodes, self._cycle.availability.room
+        return {node: room(nodes, node, *self._span) for domain in nodes.domains for node in domain.nodes}
+
+    @cached_property
+    def _open(self) -> set[int]:
+        return {node for node, room in self._rooms.items() if room[0] > 0}
+
+    def run(self) -> tuple[list[Victim], Shares] | None:
+        """The victims and the job's place, unless no allowed set of victims lets it start."""
+        if not (candidates := self._candidates()):
+            return None
+        by_node = self._by_node(candidates)
+        if by_node is None:
+            return None
+        if shares := self._fit_without([]):
+            return [], shares
+        useful = {victim.job.job.key for victim in by_node}
+        willing = [victim for victim in candidates if victim.job.job.key in useful]
+        best = self._needed(self._allowed(by_node))
+        best = self._fewer(willing, best) or best
+        return (best, shares) if best and (shares := self._fit_without(best)) else None
+
+    def _fit_without(self, victims: Sequence[Victim]) -> Shares | None:
+        cycle, cohort, index = self._cycle, self._cohort, self._state.fleet.index
+        availability, headroom = cycle.availability.fork(), cycle.headroom.fork()
+        cycle.release(victims, availability, headroom)
+        among = self._open.union(index.get(share.node, -1) for victim in victims for share in victim.job.shares)
+        shares = availability.place_at(cohort.nodes, cohort.demand.request, cycle.free_at, cohort.duration, among)
+        if not shares or headroom.exceeded(cohort.terms.running, use := use_of(shares), *self._span):
+            return None
+        # What the job really takes can pass the guarantee, and then it would be reclaimed in its turn.
+        return None if any(v.reclaimed for v in victims) and not cycle.line.within_guarantee(cohort, use) else shares
+
+    # Who may be a victim
+
+    def _candidates(self) -> list[Victim]:
+        cycle = self._cycle
+        by_qos, by_guarantee = may_preempt(self._state, cycle.line, self._cohort)
+        priority = cycle.line.priority(self._cohort, self._turn.job)
+        grounds: dict[Credentials, tuple[_Ground | None, _Ground | None]] = {}
+        found = []
+        for job, use in cycle.exposed.values():
+            if (who := job.demand.credentials) not in grounds:
+                grounds[who] = (
+                    self._for_qos(who, entitled=by_guarantee) if by_qos else None,
+                    self._for_guarantee(who) if by_guarantee else None,
+                )
+            for_qos, for_guarantee = grounds[who]
+            ground = for_qos if for_qos and cycle.priority(job) < priority else for_guarantee
+            if ground and not any(g.covers(minus(cycle.staying(g), use), use) for g in ground.borrows_from):
+                found.append(Victim(job, use, *ground))
+        return found
+
+    def _for_qos(self, who: Credentials, *, entitled: bool) -> _Ground | None:
+        policy = self._state.site.policy
+        own, theirs = policy.qos[self._cohort.demand.credentials.qos], policy.qos.get(who.qos)
+        if not (theirs and theirs.preemptible):
+            return None
+        if theirs.preemptor and (theirs.priority or 0) >= (own.priority or 0):
+            return None  # Two such jobs could take turns at preempting each other.
+        if entitled or not policy.preemption.reclaim:
+            return _Ground(False, ())
+        # A victim within its guarantee would reclaim its nodes from a borrower at once.
+        return _Ground(False, self._unshared(self._state.limits.terms(who).guarantees[:1]))
+
+    def _for_guarantee(self, who: Credentials) -> _Ground | None:
+        claimant = self._cohort.terms.guarantees[0].queue
+        if any(q.name == claimant or not q.spec.capacity.reclaimable for q in self._state.site.lineage(who.queue)):
+            return None
+        return _Ground(True, self._unshared(self._state.limits.terms(who).guarantees))
+
+    def _unshared(self, guarantees: Iterable[Guarantee]) -> tuple[Guarantee, ...]:
+        return tuple(guarantee for guarantee in guarantees if guarantee not in self._cohort.terms.guarantees)
+
+    def _allowed(self, victims: Iterable[Victim]) -> list[Victim]:
+        """Leaves out each victim whose going would let it, or an earlier one, back in under a guarantee."""
+        left: dict[Guarantee, Use] = {}
+        gone: dict[Guarantee, set[Use]] = {}
+        allowed = []
+        for victim in victims:
+            own = self._state.limits.terms(victim.job.demand.credentials).guarantees
+            after = {g: minus(left.get(g) or self._cycle.staying(g), victim.use) for g in own}
+            returning = [(g, victim.use) for g in victim.borrows_from] + [(g, u) for g in own for u in gone.get(g, ())]
+            if not any(guarantee.covers(after[guarantee], use) for guarantee, use in returning):
+                left |= after
+                for guarantee in victim.borrows_from:
+                    gone.setdefault(guarantee, set()).add(victim.use)
+                allowed.append(victim)
+        return allowed
+
+    # Which of them
+
+    def _by_node(self, candidates: list[Victim]) -> list[Victim] | None:
+        """Those that could help, node by node, the cheapest node first. None if all together would not do."""
+        request, index = self._cohort.demand.request, self._state.fleet.index
+        rooms = dict(self._rooms)
+        tenants: dict[int, list[Victim]] = {}
+        for victim in candidates:
+            for share in victim.job.shares:
+                if (node := index.get(share.node, -1)) in rooms:
+                    rooms[node] = plus(rooms[node], share.room)
+                    tenants.setdefault(node, []).append(victim)
+        usable = {node: usable_cpus(request, self._state.hosts[node], rooms[node]) for node in (*tenants, *self._open)}
+        if sum(usable.values()) < request.cpus:
+            return None
+
+        def cost(node: int) -> tuple[bool, float]:
+            """The victims for each CPU gained. Those at the end of the list may well be spared."""
+            short, count = usable[node] - self._rooms[node][0], 0
+            for victim in tenants[node]:
+                short, count = short - victim.use[CPUS] // len(victim.job.shares), count + 1
+                if short <= 0:
+                    break
+            return not tenants[node][count - 1].job.demand.rerunnable, count / usable[node]
+
+        ordered = [victim for node in sorted(filter(usable.get, tenants), key=cost) for victim in tenants[node]]
+        if tallies := {rule.tally for rule in self._cohort.terms.running}:
+            terms = self._state.limits.terms
+            ordered += [v for v in candidates if not tallies.isdisjoint(terms(v.job.demand.credentials).tallies)]
+        return list({victim.job.job.key: victim for victim in ordered}.values())
 
     def _needed(self, victims: list[Victim]) -> list[Victim]:
-        """A set from which no victim can be spared. Halving spares the least willing first, in few trials."""
-        if not victims or not self.fit_without(victims):
-            return []
+        """A set from which no victim can be spared. Doubling and halving find one in few trials."""
+        count = 1
+        while not self._fit_without(victims[:count]):
+            if count >= len(victims):
+                return []
+            count *= 2
 
         def narrow(kept: list[Victim], doubtful: list[Victim]) -> list[Victim]:
-            if kept and self.fit_without(kept):
+            if kept and self._fit_without(kept):
                 return []
             if len(doubtful) == 1:
                 return doubtful
@@ -86,57 +249,16 @@ class Search:
             from_second = narrow(kept + first, second)
             return narrow(kept + from_second, first) + from_second
 
-        return narrow([], victims)
+        narrowed = narrow([], victims[:count])
+        return narrowed if self._fit_without(narrowed) else victims[:count]
 
-    def _candidates(self, doomed: set[str]) -> list[Victim]:
-        """The most willing first: rerunnable, large (so that few are needed), and with little work to lose."""
-        by_qos, by_guarantee = may_preempt(self._state, self._line, self._turn.cohort)
-        youngest = self._now - self._state.site.policy.preemption.minimum_run_time
-        found = []
-        for key, job in self._state.running.items():
-            if job.stopping or key in doomed or job.start > youngest or job.end <= self.free_at:
-                continue
-            if by_qos and self._yields_to_qos(job):
-                found.append(Victim(job, use_of(job.shares), reclaimed=False))
-            elif by_guarantee and self._may_be_reclaimed(job):
-                found.append(Victim(job, use_of(job.shares), reclaimed=True))
-        return sorted(found, key=lambda v: (not v.job.demand.rerunnable, -v.use[CPUS], -v.job.start, -v.job.job.number))
-
-    def _yields_to_qos(self, job: Running) -> bool:
-        table = self._state.site.policy.qos
-        own, theirs = table[self._turn.cohort.demand.credentials.qos], table.get(job.demand.credentials.qos)
-        if not (theirs and theirs.preemptible):
-            return False
-        if theirs.preemptor and (theirs.priority or 0) >= (own.priority or 0):
-            return False  # Two such jobs could take turns at preempting each other.
-        cohort = self._state.make_cohort(job.demand)
-        if self._line.tier(self._turn.cohort) == BORROWING and self._state.site.policy.preemption.reclaim:
-            # A job within its guarantee would reclaim its nodes at once.
-            guarantees = [g for g in cohort.terms.guarantees[:1] if g not in self._turn.cohort.terms.guarantees]
-            if any(not g.is_exceeded(self._headroom.used(g.tally)) for g in guarantees):
-                return False
-        # Queue time stops counting when a job starts, as otherwise a long run would make it safe.
-        waited = job.job._replace(since=self._now - (job.start - job.job.since))
-        return self._line.priority(cohort, waited) < self._line.priority(self._turn.cohort, self._turn.job)
-
-    def _may_be_reclaimed(self, job: Running) -> bool:
-        lineage = self._state.site.lineage(job.demand.credentials.queue)
-        claimant = self._turn.cohort.terms.guarantees[0].queue
-        return all(queue.spec.capacity.reclaimable and queue.name != claimant for queue in lineage)
-
-    def _allowed(self, victims: Sequence[Victim], doomed: Sequence[Victim]) -> list[Victim]:
-        """Leaves out each victim whose queue no longer borrows once those before it are gone."""
-        shared = self._turn.cohort.terms.guarantees
-        stopping = [Victim(job, use_of(job.shares), False) for job in self._state.running.values() if job.stopping]
-        gone: dict[str, Use] = {}
-        allowed = []
-        for position, victim in enumerate([*stopping, *doomed, *victims]):
-            is_new = position >= len(stopping) + len(doomed)
-            own = [g for g in self._state.limits.terms(victim.job.demand.credentials).guarantees if g not in shared]
-            borrows = all(g.is_exceeded(minus(self._headroom.used(g.tally), gone.get(g.queue, NO_USE))) for g in own)
-            if is_new and victim.reclaimed and not borrows:
-                continue
-            gone |= {g.queue: plus(gone.get(g.queue, NO_USE), victim.use) for g in own}
-            if is_new:
-                allowed.append(victim)
-        return allowed
+    def _fewer(self, willing: list[Victim], best: list[Victim]) -> list[Victim]:
+        """The smallest set that will do, and of those the most willing, if the trials reach it."""
+        short = self._cohort.demand.request.cpus - sum(self._rooms[node][0] for node in self._open)
+        sizes = range(1, len(best or willing) + 1)
+        trials = _MOST_TRIALS // (1 + len(self._open) // 50)
+        for victims in islice((c for size in sizes for c in combinations(willing, size)), trials):
+            enough = sum(victim.use[CPUS] for victim in victims) >= short
+            if enough and len(self._allowed(victims)) == len(victims) and self._fit_without(victims):
+                return list(victims)
+        return []

@@ -1,13 +1,16 @@
 """Why a job waits, in words."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
+from windlass.policy.hosts import Host, Room
 from windlass.policy.limits import Rule
 from windlass.policy.refusal import listed
 from windlass.policy.request import Request
 from windlass.policy.site import POLICY
 from windlass.scheduler.decisions import Wait
-from windlass.scheduler.state import Cohort, State
+from windlass.scheduler.fleet import NodeSet
+from windlass.scheduler.jobs import Demand
 
 _CACHED = 2**16
 
@@ -35,19 +38,19 @@ def preempting(request: Request) -> Wait:
     return Wait("Preempting", f"waiting for preempted jobs to free {request.describe()}")
 
 
-def reservation(cohort: Cohort) -> Wait:
-    if own := cohort.demand.reservation:
+def reservation(demand: Demand, nodes: NodeSet) -> Wait:
+    if own := demand.reservation:
         return Wait("Reservation", f"waiting for a window of Reservation/{own} with room for its whole walltime")
-    names = listed(f"Reservation/{name}" for name in cohort.nodes.closed_by)
-    cause = "its walltime would run into" if cohort.demand.walltime else "it has no walltime, so it would run into"
+    names = listed(f"Reservation/{name}" for name in nodes.closed_by)
+    cause = "its walltime would run into" if demand.walltime else "it has no walltime, so it would run into"
     return Wait("Reservation", f"{cause} {names}, whose spec.access does not admit it")
 
 
-def unavailable(state: State, cohort: Cohort) -> Wait:
+def unavailable(request: Request, nodes: NodeSet, hosts: Sequence[Host], rooms: Sequence[Room]) -> Wait:
     causes: dict[str, list[str]] = {}
-    for node in (node for domain in cohort.nodes.domains for node in domain.nodes):
-        host = state.hosts[node]
-        if state.rooms[node] != host.room:
+    for node in (node for domain in nodes.domains for node in domain.nodes):
+        host = hosts[node]
+        if rooms[node] != host.room:
             causes.setdefault(host.unavailable or "used by other pods", []).append(host.name)
-    details = "; ".join(f"{cause}: {listed(names, 3)}" for cause, names in causes.items())
-    return Wait("NodesUnavailable", f"too few nodes are available for {cohort.demand.request.describe()} ({details})")
+    details = "; ".join(f"{cause}: {listed(names, 3)}" for cause, names in causes.items()) or "none suits it"
+    return Wait("NodesUnavailable", f"too few nodes are available for {request.describe()} ({details})")

@@ -18,14 +18,16 @@ from windlass.policy.limits import NO_USE, LimitBook, Tally, Terms, Use
 from windlass.policy.priority import NOMINAL_WALLTIME, Formula, Values, credential_values, resource_values
 from windlass.policy.request import Request
 from windlass.policy.site import Site
-from windlass.scheduler.decisions import Decisions
-from windlass.scheduler.fleet import Fleet, NodeSet, place_on
+from windlass.scheduler import reasons
+from windlass.scheduler.decisions import Decisions, Wait
+from windlass.scheduler.fleet import EmptyCluster, Fleet, NodeSet
 from windlass.scheduler.headroom import Holders
 from windlass.scheduler.jobs import NEVER, Demand, Running, Waiting, use_of
 from windlass.scheduler.profile import Profile, make_profile, minus, plus
 
 # Run times are predicted from this many of the user's last jobs (Tsafrir, Etsion and Feitelson, 2007).
 _PREDICT_FROM = 2
+_MOST_OUSTED = 1000
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +42,8 @@ class Cohort:
     run_time: float = 0
     base_priority: float = 0  # All but the service component, which grows with time.
     jobs: list[Waiting] = field(default_factory=list)
+    judged_on: EmptyCluster | None = None  # `unavailable` holds for as long as the State has this one.
+    unavailable: Wait | None = None
 
 
 class State:
@@ -50,10 +54,11 @@ class State:
 
     def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
         self.site = site
-        self.fleet = Fleet(site, now)
+        self.fleet = Fleet(site, now, overhead)
         self.limits = LimitBook(site)
         self.formula = Formula(site)
         self.overhead = overhead
+        self.preempts = site.policy.preemption.reclaim or any(qos.preemptor for qos in site.policy.qos.values())
         self.hosts: list[Host] = list(site.hosts)
         self.rooms: list[Room] = [host.room_beside({}) for host in self.hosts]
         self.cohorts: dict[Demand, Cohort] = {}
@@ -61,6 +66,10 @@ class State:
         self.used: dict[Tally, Use] = {}
         self.bypassed: dict[str, int] = {}
         self.claims: Collection[str] = ()  # Waiting jobs for which others are being preempted.
+        # QoS and guarantees order jobs differently, so three jobs could preempt each other in a ring. A job that
+        # started by preempting and was then preempted itself is ousted, and preempts no more. The latest come last.
+        self.ousted: list[str] = []
+        self._preemptors: set[str] = set()
         self.fair_shares: FairShares = {}
         self.recent_runs: dict[str, tuple[float, ...]] = {}
         self._waiting: dict[str, tuple[Cohort, Waiting]] = {}
@@ -72,24 +81,34 @@ class State:
         self._free_cpus = [room[0] for room in self.rooms]
         self._stale: set[int] = set()
         self._credential_points: dict[tuple[Credentials, tuple[str, ...]], float] = {}
-        self._possible: dict[tuple[NodeSet, Request], bool] = {}
+        self._empty = EmptyCluster(self.hosts, self.rooms)
+        self._verdicts: dict[tuple[NodeSet, Request], Wait | None] = {}
 
     def carry_over(self, old: "State") -> None:
         """Takes what does not depend on the site. Waiting jobs do, so the owner judges and enqueues them anew."""
         self.bypassed, self.claims, self.recent_runs = old.bypassed, old.claims, old.recent_runs
-        self.fair_shares = old.fair_shares
+        self.fair_shares, self.ousted, self._preemptors = old.fair_shares, old.ousted, old._preemptors
         for job in old.running.values():
             self.run(job)
 
     def note(self, decisions: Decisions) -> None:
         """Keeps what the next cycle needs to know of this one."""
+        if self.claims or self._preemptors:
+            # An older job of the same cohort may start on the nodes that a claim has freed.
+            claimed = {cohort.demand for cohort, _ in filter(None, map(self.waiting, self.claims))}
+            started = {s.job.key for s in decisions.starts if s.job.key in self.claims or s.demand in claimed}
+            self._preemptors = started | (self._preemptors & self.running.keys())
+            self.ousted += [p.victim for p in decisions.preemptions if p.victim in self._preemptors]
+            del self.ousted[:-_MOST_OUSTED]
         self.claims = decisions.claims
         for key, count in decisions.bypasses.items():
             self.bypassed[key] = self.bypassed.get(key, 0) + count
 
     def next_change(self, now: float) -> float:
         """When a cycle may next decide otherwise with no job or node having changed, ageing aside."""
-        edges = [edge for _, windows in self.fleet.reserved.values() for window in windows for edge in window]
+        edges: list[float] = []
+        for _, windows in self.fleet.reserved.values():
+            edges += next((window for window in windows if window[1] > now), ())
         if protected := self.site.policy.preemption.minimum_run_time:
             edges += [job.start + protected for job in self.running.values()]
         return min((edge for edge in edges if edge > now), default=math.inf)
@@ -148,15 +167,24 @@ class State:
             | resource_values(demand.request, demand.nodes, demand.walltime)
         )
 
-    def _rate(self, cohort: Cohort) -> None:
-        demand, formula = cohort.demand, self.formula
+    def _base_priority(self, demand: Demand) -> float:
+        formula = self.formula
         key = (demand.credentials, demand.groups)
         if key not in self._credential_points:
             values = self.standing_values(demand)
             self._credential_points[key] = sum(formula.component(c, values) for c in ("credentials", "fairShare"))
+        if not formula.weighs_resources:
+            return self._credential_points[key]
         resources = formula.component("resources", resource_values(demand.request, demand.nodes, demand.walltime))
-        cohort.base_priority = self._credential_points[key] + resources
-        cohort.run_time = self._run_time(demand)
+        return self._credential_points[key] + resources
+
+    def _rate(self, cohort: Cohort) -> None:
+        cohort.base_priority = self._base_priority(cohort.demand)
+        cohort.run_time = self._run_time(cohort.demand)
+
+    def priority_after(self, demand: Demand, wait: float, key: str) -> float:
+        service = self.formula.service(wait, self._run_time(demand), self.bypassed.get(key, 0))
+        return self._base_priority(demand) + service
 
     def _run_time(self, demand: Demand) -> float:
         walltime = demand.walltime or NOMINAL_WALLTIME
@@ -222,7 +250,7 @@ class State:
             self.rooms[node] = room
             self.hosts[node] = self.hosts[node]._replace(memory_per_cpu=memory_share(room))
             self._stale.add(node)
-            self._possible.clear()
+            self._empty, self._verdicts = EmptyCluster(self.hosts, self.rooms), {}
 
     def jobs_on(self, node: int) -> Mapping[str, tuple[float, Room]]:
         return self._on_node[node]
@@ -237,7 +265,14 @@ class State:
 
     def is_possible(self, cohort: Cohort) -> bool:
         """Whether the job would fit once every running job has ended, with nodes and foreign pods as they are."""
-        key = (cohort.nodes, cohort.demand.request)
-        if (possible := self._possible.get(key)) is None:
-            possible = self._possible[key] = place_on(*key, self.hosts, self.rooms.__getitem__) is not None
-        return possible
+        return self.unavailable(cohort) is None
+
+    def unavailable(self, cohort: Cohort) -> Wait | None:
+        """Why the job is not possible."""
+        if cohort.judged_on is not self._empty:
+            key = nodes, request = cohort.nodes, cohort.demand.request
+            if key not in self._verdicts:
+                fits = self._empty.place(nodes, request)
+                self._verdicts[key] = None if fits else reasons.unavailable(request, nodes, self.hosts, self.rooms)
+            cohort.judged_on, cohort.unavailable = self._empty, self._verdicts[key]
+        return cohort.unavailable

@@ -1,6 +1,7 @@
 """Whether a queue takes a job, and on what terms. Admission asks at submission, and the operator again later."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from windlass.api.access import Submitter
@@ -13,7 +14,7 @@ from windlass.policy import access, reservations, routing
 from windlass.policy.bounds import Bounds, bounds_of
 from windlass.policy.credentials import Credentials, charged_account, charged_group, choose_qos
 from windlass.policy.defaults import defaults_of, fill_resources
-from windlass.policy.limits import GPUS, JOBS, MEMORY, NODES, LimitBook, Tally
+from windlass.policy.limits import FIELDS, GPUS, JOBS, MEMORY, NODES, LimitBook, Rule, Tally
 from windlass.policy.refusal import Refusal
 from windlass.policy.request import Request, make_request
 from windlass.policy.site import POLICY
@@ -190,24 +191,31 @@ class Gate:
             raise never_fits(self._fleet, demand)
         use = use_of(shares)
         rules = self._limits.terms(credentials).running
-        ceilings = [r.value for r in rules if r.position == MEMORY] + [*filter(None, [bounds.maximum("memory")])]
-        if ceilings and not request.least_memory:
+        most = {position: _ceiling(bounds, rules, position) for position in (GPUS, NODES, MEMORY)}
+        unsized = sum(part.copies * part.cpus for part in request.parts if part.memory is None)
+        if unsized and most[MEMORY] < math.inf:
             # The node's share could break a memory limit that the user has not come near, so it becomes a number.
-            each = min(*ceilings, use[MEMORY]) // request.cpus // MIB * MIB
+            # The poorest node's share keeps every node open to the job.
+            nodes = (node for domain in self._fleet.node_set(demand).domains for node in domain.nodes)
+            share = min(self.site.hosts[node].memory_per_cpu for node in nodes)
+            each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
             resources = resources.replace(memory_per_cpu=max(each, MIB))
             return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)
-        nodes = use[NODES] if request.divisible or request.most_nodes else request.pieces
-        _check_bounds(bounds, request, nodes, use[MEMORY], use[GPUS])
+        counted = use[NODES] if request.divisible or request.most_nodes else request.pieces
+        _check_bounds(bounds, request, counted, use[MEMORY], use[GPUS])
         for rule in rules:
             if rule.position != JOBS and use[rule.position] > rule.value:
                 need = format_memory(use[MEMORY]) if rule.position == MEMORY else use[rule.position]
                 raise Refusal("NeverFits", f"the job can never run: it needs {need}, and {rule.describe()}")
-        request = make_request(resources, bounds.maximum("nodes"))
+        # On a busy cluster the job may spread, but not so far that what it takes on each node breaks a ceiling.
+        each_node = {NODES: 1, GPUS: request.node_gpus, MEMORY: request.node_memory}
+        widest = min(most[position] / amount for position, amount in each_node.items() if amount)
+        request = make_request(resources, int(widest) if widest < request.pieces else None)
         return (
             ask._replace(resources=resources),
             credentials,
             defaults,
-            demand._replace(request=request, nodes=use[NODES]),
+            demand._replace(request=request, nodes=use[NODES], idle_use=use),
         )
 
     def _placement(self, resources: Resources, queue: str) -> Placement:
@@ -231,13 +239,19 @@ class Gate:
         windows = reservations.windows(site.reservations[name].spec, self._fleet.now)
         if not windows:
             raise Refusal("Reservation", f"spec.reservation: Reservation/{name} has ended")
-        longest = max(end - start for start, end in windows)
-        if (ask.walltime or float("inf")) > longest:
+        longest = max(end - max(start, self._fleet.now) for start, end in windows) - self._fleet.overhead
+        if (ask.walltime or math.inf) > longest:
+            room = format_duration(max(0, math.floor(longest)))
             raise Refusal(
-                "Reservation",
-                f"spec.walltime must be set, and under the {format_duration(longest)} of Reservation/{name}",
+                "Reservation", f"spec.walltime must be set, and at most the {room} left in Reservation/{name}"
             )
         return names
+
+
+def _ceiling(bounds: Bounds, rules: Iterable[Rule], position: int) -> float:
+    """The most that one job can ever have of a resource."""
+    bound = bounds.maximum(FIELDS[position])
+    return min([math.inf if bound is None else bound, *(rule.value for rule in rules if rule.position == position)])
 
 
 def _check_bounds(bounds: Bounds, request: Request, nodes: int | None, memory: int, gpus: int | None = None) -> None:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from windlass.scheduler.jobs import NEVER, Running, Waiting, use_of
 from windlass.scheduler.state import State
 from windlass.scheduler.submission import Accepted, Ask, Gate
 
-_ARRIVAL, _END, _WAKE = range(3)
+_ARRIVAL, _END, _STOP, _WAKE = range(4)
 # Simulated seconds between refreshes of fair share, and of the reservations' windows.
 _FAIR_SHARE_PERIOD = 300
 _CALENDAR_PERIOD = 30 * 86400
@@ -35,6 +36,8 @@ class Submission(NamedTuple):
     resources: Resources
     walltime: int | None
     qos: str | None = None
+    reservation: str | None = None
+    priority: int = 0
 
 
 @dataclass(slots=True)
@@ -49,7 +52,7 @@ class Outcome:
 
 
 class Replay:
-    """`observe` sees each cycle's state and decisions before they are applied."""
+    """`observe` sees each cycle's state and decisions before they are applied. `progress` hears of each arrival."""
 
     def __init__(
         self,
@@ -57,15 +60,17 @@ class Replay:
         submissions: list[Submission],
         backfill: BackfillPolicy | None = None,
         observe: Callable[[State, Decisions, float], None] | None = None,
+        progress: Callable[[], None] | None = None,
     ) -> None:
         self.outcomes = [Outcome(submission) for submission in submissions]
         self.preemptions = 0
         self._site = site
         self._backfill = backfill
         self._observe = observe
+        self._progress = progress
         self._events = [(s.time, _ARRIVAL, number, 0) for number, s in enumerate(submissions)]
         heapq.heapify(self._events)
-        self._state = State(site, self._events[0][0])
+        self._state = State(site, self._events[0][0] if submissions else 0)
         self._gate = Gate(self._state.fleet, self._state.limits)
         self._unfinished: Counter[Tally] = Counter()
         self._routing: dict[int, None] = {}
@@ -80,8 +85,8 @@ class Replay:
                 _, kind, number, attempt = heapq.heappop(events)
                 if kind == _ARRIVAL:
                     self._arrive(number)
-                elif kind == _END and attempt == self.outcomes[number].attempt:
-                    self._end(number, now)
+                elif kind != _WAKE and attempt == self.outcomes[number].attempt and str(number) in self._state.running:
+                    self._end(number, now, preempted=kind == _STOP)
             self._route()
             if self._state.cohorts:
                 self._refresh(now)
@@ -95,8 +100,12 @@ class Replay:
     def _arrive(self, number: int) -> None:
         outcome = self.outcomes[number]
         job = outcome.submission
+        if self._progress:
+            self._progress()
         try:
-            ask = Ask(job.who, job.resources, job.walltime, qos=job.qos)
+            ask = Ask(
+                job.who, job.resources, job.walltime, qos=job.qos, reservation=job.reservation, priority=job.priority
+            )
             outcome.accepted, _ = self._gate.submit(job.queue, ask, self._unfinished.__getitem__)
         except Refusal as refusal:
             outcome.refusal = refusal
@@ -110,7 +119,6 @@ class Replay:
             assert outcome.accepted
             try:
                 routed = self._gate.route(outcome.accepted, self._unfinished.__getitem__)
-                routing.check_started(self._site, routed.credentials.queue)
             except Refusal:
                 continue
             assert routed.demand
@@ -118,14 +126,17 @@ class Replay:
             self._tally(routed, +1)
             outcome.accepted = routed
             del self._routing[number]
-            self._state.enqueue(Waiting(outcome.submission.time, number, str(number)), routed.demand)
+            with suppress(Refusal):  # No queue is started during a replay, so a job in a stopped one stays there.
+                routing.check_started(self._site, routed.credentials.queue)
+                self._state.enqueue(Waiting(outcome.submission.time, number, str(number)), routed.demand)
 
-    def _end(self, number: int, now: float) -> None:
+    def _end(self, number: int, now: float, *, preempted: bool) -> None:
         state, outcome = self._state, self.outcomes[number]
         job = state.running[str(number)]
         self._charge(job, now)
         state.release(job.job.key)
-        if job.stopping:
+        if preempted:
+            self.preemptions += 1
             state.enqueue(job.job, job.demand)
             return
         assert outcome.accepted
@@ -144,6 +155,7 @@ class Replay:
         if self._site.reservations and now > self._state.fleet.now + _CALENDAR_PERIOD:
             old, self._state = self._state, State(self._site, now)
             self._state.carry_over(old)
+            self._gate = Gate(self._state.fleet, self._state.limits)
             for cohort in old.cohorts.values():
                 for waiting in cohort.jobs:
                     self._state.enqueue(waiting, cohort.demand)
@@ -167,13 +179,10 @@ class Replay:
             heapq.heappush(self._events, (now + run_time, _END, job.number, outcome.attempt))
         for preemption in decisions.preemptions:
             victim = state.running[preemption.victim]
-            outcome = self.outcomes[victim.job.number]
+            # A victim that finishes within its grace period has ended by then, and is not run again.
             gone = now + self._site.policy.preemption.grace_period
-            if victim.start + outcome.submission.run_time > gone:
-                self.preemptions += 1
-                outcome.attempt += 1
-                state.run(victim._replace(end=gone, stopping=True))
-                heapq.heappush(self._events, (gone, _END, victim.job.number, outcome.attempt))
+            state.run(victim._replace(end=gone, stopping=True))
+            heapq.heappush(self._events, (gone, _STOP, victim.job.number, self.outcomes[victim.job.number].attempt))
         if self._site.reservations or self._site.policy.preemption.minimum_run_time:
             due = state.next_change(now)
             if due < NEVER and due != self._wake_at and (state.running or decisions.bookings):

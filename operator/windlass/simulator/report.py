@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from statistics import fmean
 
@@ -44,13 +44,13 @@ def _submissions(trace: Trace, site: Site, *, perfect_estimates: bool) -> list[S
     resources = cache(lambda cpus: Resources(cpus=cpus))
     submissions = []
     for job in trace.jobs:
-        # A job that outran its estimate was let run, so what it ran is what it was granted.
-        estimate = job.run_time if perfect_estimates else max(job.estimate or 0, job.run_time)
+        run_time = min(job.run_time, job.estimate or math.inf)  # Windlass stops a job at its walltime.
+        estimate = run_time if perfect_estimates else job.estimate or run_time
         queue = f"q{job.queue}" if site.find(f"q{job.queue}") else None
         submissions.append(
             Submission(
                 time=trace.start + job.submitted,
-                run_time=job.run_time,
+                run_time=run_time,
                 queue=queue,
                 who=who(job.user, job.group),
                 resources=resources(job.cpus),
@@ -60,8 +60,16 @@ def _submissions(trace: Trace, site: Site, *, perfect_estimates: bool) -> list[S
     return submissions
 
 
-def simulate(trace: Trace, site: Site, backfill: BackfillPolicy, *, perfect_estimates: bool = False) -> Json:
-    replay = Replay(site, _submissions(trace, site, perfect_estimates=perfect_estimates), backfill)
+def simulate(
+    trace: Trace,
+    site: Site,
+    backfill: BackfillPolicy,
+    *,
+    perfect_estimates: bool = False,
+    progress: Callable[[], None] | None = None,
+) -> Json:
+    """`progress` hears of each job's arrival."""
+    replay = Replay(site, _submissions(trace, site, perfect_estimates=perfect_estimates), backfill, progress=progress)
     outcomes = replay.run()
     refusals = [outcome.refusal for outcome in outcomes if outcome.refusal]
     done = [(o.submission, o.start, o.end) for o in outcomes if o.start is not None and o.end is not None]
@@ -88,5 +96,6 @@ def simulate(trace: Trace, site: Site, backfill: BackfillPolicy, *, perfect_esti
         "refusedJobs": dict(Counter(refusal.reason for refusal in refusals)),
         "neverStartedJobs": len(outcomes) - len(done) - len(refusals),
         "skippedRecords": trace.unusable,
+        "jobsCutToEstimate": sum(job.run_time > (job.estimate or math.inf) for job in trace.jobs),
         "jobsWithoutEstimate": sum(job.estimate is None for job in trace.jobs),
     }

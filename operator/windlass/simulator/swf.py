@@ -1,8 +1,12 @@
 """The Standard Workload Format of the Parallel Workloads Archive: a header of comments, then one job a line."""
 
+import gzip
+import io
 import math
 import re
+import zlib
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 MOST_JOBS = 5_000_000
@@ -34,6 +38,8 @@ class Trace(NamedTuple):
 
 def _numbers(line: str, where: str) -> list[float]:
     fields = line.split()
+    if "\0" in line:
+        raise TraceError(f"{where}: this is not plain text: save the trace as ASCII or UTF-8, or gzip it")
     if len(fields) != _COLUMNS:
         raise TraceError(
             f"{where}: an SWF record has {_COLUMNS} fields separated by spaces, but this has {len(fields)}"
@@ -47,6 +53,16 @@ def _numbers(line: str, where: str) -> list[float]:
         if not abs(numbers[-1]) <= _LARGEST_VALUE:
             raise TraceError(f'{where}: field {column} is "{text[:30]}", which is not a number below 1e10')
     return numbers
+
+
+def read_file(file: io.BufferedReader, source: str) -> Trace:
+    """Plain or gzipped, as the archive serves it. Only comments hold anything but ASCII."""
+    try:
+        data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        with io.TextIOWrapper(data, "utf-8-sig", errors="replace") as text:
+            return read_trace(iter(partial(text.readline, LONGEST_LINE + 1), ""), source)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TraceError(f"{source}: cannot be read: {error}") from None
 
 
 def read_trace(lines: Iterable[str], source: str) -> Trace:
