@@ -1,0 +1,203 @@
+"""What must hold after every cycle, worked out the slow and obvious way and with none of the scheduler's placement."""
+
+import math
+from collections import defaultdict
+from itertools import permutations
+from typing import NamedTuple
+
+from windlass.policy import reservations
+from windlass.scheduler.cycle import schedule
+from windlass.scheduler.jobs import Demand, Shares
+
+
+class Span(NamedTuple):
+    """A job's hold on nodes."""
+
+    key: str
+    demand: Demand
+    shares: Shares
+    start: float
+    end: float
+
+
+def spans_of(state, decisions, now):
+    """Those of the running jobs, of this cycle's starts, and of its bookings."""
+    victims = {preemption.victim for preemption in decisions.preemptions}
+    gone = now + state.site.policy.preemption.grace_period + max(state.overhead, 1)
+    running = [
+        Span(key, job.demand, job.shares, now, gone if key in victims else job.end if job.end > now else now + 0.5)
+        for key, job in state.running.items()
+    ]
+    started = [Span(s.job.key, s.demand, s.shares, now, state.end_of(now, s.demand.walltime)) for s in decisions.starts]
+    booked = [
+        Span(key, cohort.demand, booking.shares, booking.start, booking.start + cohort.duration)
+        for key, booking in decisions.bookings.items()
+        if booking.shares
+        for cohort in [state.waiting(key)[0]]
+    ]
+    return running, started, booked
+
+
+def check_cycle(state, decisions, now):
+    """Fits `Replay`'s observe hook."""
+    running, started, booked = spans_of(state, decisions, now)
+    for span in started + booked:
+        _check_placement(state, span)
+        for share in span.shares:
+            assert not is_reserved(state, span.demand, share.node, span.start, span.end), f"{span} is in a reservation"
+    _check_nodes(state, running, started + booked)
+    _check_limits(state, running, started + booked)
+    _check_reasons(state, decisions, now)
+    assert schedule(state, now) == decisions, "the same snapshot gave other decisions"
+
+
+def _check_placement(state, span):
+    request, names = span.demand.request, [share.node for share in span.shares]
+    hosts = [state.hosts[state.fleet.index[name]] for name in names]
+    assert len(set(names)) == len(names), f"{span} has a node twice"
+    assert sum(share.cpus for share in span.shares) == request.cpus, f"{span} is partial"
+    assert sum(share.gpus for share in span.shares) >= request.least_gpus, f"{span} lacks GPUs"
+    assert sum(share.memory for share in span.shares) >= request.least_memory, f"{span} lacks memory"
+    assert len(names) <= (request.most_nodes or math.inf), f"{span} is on too many nodes"
+    assert not any(host.unavailable for host in hosts), f"{span} is on a node that takes no jobs"
+    queue = span.demand.credentials.queue
+    assert set(names) <= {host.name for host in state.site.hosts_of(queue)}, f"{span} is outside its pools"
+    assert len({domain_of(state, queue, host) for host in hosts}) == 1, f"{span} spans topology domains"
+    if request.exclusive:
+        assert [share.slots for share in span.shares] == [host.slots for host in hosts], f"{span} shares a node"
+    if request.scatter:
+        pieces = [part for part in request.parts for _ in range(part.copies)]
+        assert len(pieces) == len(names), f"{span} is not scattered"
+        for part, share, host in zip(pieces, span.shares, hosts, strict=True):
+            assert (share.cpus, share.gpus) == (part.cpus, part.gpus) and part.suits(host), f"{span} has a wrong part"
+    else:
+        assert all(any(part.suits(host) for host in hosts) for part in request.parts), f"{span} lacks a property"
+
+
+def domain_of(state, queue, host):
+    pools = [state.site.pools[name].spec for name in state.site.pools_of(queue) if name in host.pools]
+    return next(((p.topology_key, host.node.labels.get(p.topology_key)) for p in pools if p.topology_key), None)
+
+
+def is_reserved(state, demand, name, start, end):
+    """Whether reservations keep the job off a node at some time in a span."""
+    for title, item in state.site.reservations.items():
+        covered = name in reservations.nodes_of(state.site, item.spec)
+        windows = reservations.windows(item.spec, start)
+        if title == demand.reservation:
+            if not (covered and any(first <= start and end <= last for first, last in windows)):
+                return True
+        elif covered and title not in demand.admitted_by and any(first < end for first, _ in windows):
+            return True
+    return False
+
+
+def _peak(loads, start, end):
+    """The most of each resource that (start, end, amounts) loads hold together within a span."""
+    moments = {start, *(first for first, _, _ in loads if start < first < end)}
+    totals = [[amounts for first, last, amounts in loads if first <= moment < last] for moment in moments]
+    return [max(sum(amounts[n] for amounts in held) for held in totals) for n in range(5)]
+
+
+def _node_loads(spans):
+    loads = defaultdict(list)
+    for span in spans:
+        for share in span.shares:
+            loads[share.node].append((span.start, span.end, (share.slots, share.gpus, share.memory, 1, 0)))
+    return loads
+
+
+def _check_nodes(state, running, new):
+    """With the bookings counted, this also says that nothing which starts delays one."""
+    loads = _node_loads(running + new)
+    for span in new:
+        for share in span.shares:
+            peak, room = _peak(loads[share.node], span.start, span.end), state.rooms[state.fleet.index[share.node]]
+            assert all(map(int.__le__, peak, room)), f"{span} overcommits {share.node}: {peak} of {room}"
+
+
+def _check_limits(state, running, new):
+    loads = defaultdict(list)
+    for span in running + new:
+        amounts = [sum(getattr(share, field) for share in span.shares) for field in ("slots", "gpus", "memory")]
+        for tally in state.limits.terms(span.demand.credentials).tallies:
+            loads[tally].append((span.start, span.end, (1, amounts[0], amounts[1], len(span.shares), amounts[2])))
+    for span in new:
+        for rule in state.limits.terms(span.demand.credentials).running:
+            peak = _peak(loads[rule.tally], span.start, span.end)[rule.position]
+            assert peak <= rule.value, f"{span} takes {rule.tally} to {peak}, but {rule.describe()}"
+
+
+def _check_reasons(state, decisions, now):
+    started = [start.job.key for start in decisions.starts]
+    assert len(set(started)) == len(started) and not set(started) & decisions.bookings.keys()
+    for demand, cohort in state.cohorts.items():
+        for job in cohort.jobs:
+            if job.key not in started:
+                booking = decisions.bookings.get(job.key)
+                why = booking.wait if booking else decisions.waits.get(demand)
+                assert why and why.reason and why.message, f"{job} waits without a reason"
+    victims = [preemption.victim for preemption in decisions.preemptions]
+    assert len(set(victims)) == len(victims), "a job is preempted twice"
+    policy = state.site.policy.preemption
+    for victim, preemptor, _ in decisions.preemptions:
+        job = state.running[victim]
+        assert not job.stopping and now - job.start >= policy.minimum_run_time, f"{job} may not be preempted"
+        soon = now + policy.grace_period + max(state.overhead, 1)
+        assert decisions.bookings[preemptor].start <= soon, f"{victim} is preempted, yet {preemptor} cannot start"
+
+
+# The oracle. It tries every assignment at every moment, so it is for a few nodes only.
+
+
+def fits(state, demand, spans, start):
+    """Whether some placement exists from `start`, beside these spans. Limits are not looked at."""
+    end = start + (demand.walltime + state.overhead if demand.walltime else math.inf)
+    loads, queue = _node_loads(spans), demand.credentials.queue
+    domains = defaultdict(list)
+    for name in (host.name for host in state.site.hosts_of(queue)):
+        position = state.fleet.index[name]
+        if not is_reserved(state, demand, name, start, end):
+            room = [
+                have - held for have, held in zip(state.rooms[position], _peak(loads[name], start, end), strict=False)
+            ]
+            domains[domain_of(state, queue, state.hosts[position])].append((state.hosts[position], room))
+    return any(can_hold(demand.request, offered) for offered in domains.values())
+
+
+def earliest(state, demand, spans, now):
+    edges = [
+        edge for item in state.site.reservations.values() for w in reservations.windows(item.spec, now) for edge in w
+    ]
+    moments = sorted(m for m in {now, *(span.end for span in spans), *edges} if now <= m < math.inf)
+    return next((moment for moment in moments if fits(state, demand, spans, moment)), None)
+
+
+def can_hold(request, offered):
+    """Whether a request fits on (host, room) pairs."""
+
+    def holds(host, room, pieces):
+        cpus = sum(part.cpus for part in pieces)
+        gpus = request.node_gpus + sum(part.gpus for part in pieces)
+        memory = sum(host.memory_per_cpu * part.cpus if part.memory is None else part.memory for part in pieces)
+        needs = (max(cpus, host.slots * request.exclusive), gpus, request.node_memory + memory, 1)
+        return all(part.suits(host) for part in pieces) and all(map(int.__le__, needs, room))
+
+    pieces = [part for part in request.parts for _ in range(part.copies)]
+    if request.scatter:
+        choices = permutations(offered, len(pieces))
+        return any(all(holds(*on, [part]) for on, part in zip(choice, pieces, strict=True)) for choice in choices)
+    if len(request.parts) == 1:
+        most = [max(n for n in range(len(pieces) + 1) if not n or holds(*on, pieces[:n])) for on in offered]
+        return sum(sorted(most, reverse=True)[: request.most_nodes]) >= len(pieces)
+
+    def spread(rest, placed):
+        if not rest:
+            return sum(map(bool, placed)) <= (request.most_nodes or math.inf)
+        return any(
+            holds(*on, [*placed[n], rest[0]])
+            and spread(rest[1:], [*placed[:n], [*placed[n], rest[0]], *placed[n + 1 :]])
+            for n, on in enumerate(offered)
+        )
+
+    return spread(pieces, [[] for _ in offered])

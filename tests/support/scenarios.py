@@ -1,0 +1,108 @@
+"""Seeded random sites and workloads: a few unequal nodes under every kind of policy."""
+
+from tests.support.builders import job, node, policy, pool, queue, reservation, site, user
+
+QOS = {
+    "urgent": {"priority": 2000, "preemptor": True},
+    "middle": {"priority": 1000, "preemptor": True, "preemptible": True},
+    "spare": {"preemptible": True},
+}
+
+
+def random_nodes(rng):
+    return [
+        node(
+            f"n{number}",
+            cpus=rng.choice([2, 4, 4, 8]),
+            gpus=rng.choice([0, 0, 2]),
+            memory=rng.choice(["8Gi", "16Gi"]),
+            labels={"rack": rng.choice("aab")},
+        )
+        for number in range(1, rng.randint(2, 5) + 1)
+    ]
+
+
+def random_pools(rng):
+    shared = pool(allocation=rng.choice(["Pack", "Spread"]), topologyKey=rng.choice([None, None, None, "rack"]))
+    return [shared, pool("fast", nodeNames=["n1", "n3"], properties=["ib"])]
+
+
+def random_resources(rng):
+    def part():
+        fields = {"nodes": rng.randint(1, 2), "ppn": rng.choice([1, 1, 2, 3, 4])}
+        return fields | rng.choice([{}, {}, {}, {"properties": ["ib"]}, {"gpusPerNode": 1}, {"memoryPerNode": "6Gi"}])
+
+    shape = rng.choice(
+        [
+            part(),
+            part(),
+            part() | {"placement": "Free"},
+            {"nodes": rng.randint(2, 4), "ppn": 2},
+            {"cpus": rng.randint(1, 4)},
+            {"cpus": rng.randint(1, 12)} | rng.choice([{}, {"gpusPerNode": 1}, {"memoryPerCpu": "3Gi"}]),
+            {"chunks": [part(), part()], "placement": rng.choice(["Scatter", "Free"])},
+            {"chunks": [part(), {"host": "n2"}]},
+        ]
+    )
+    return shape | {"exclusive": rng.random() < 0.1}
+
+
+def _limit(rng):
+    field, values = rng.choice(
+        [("runningJobs", [1, 3]), ("cpus", [4, 7]), ("nodes", [2, 3]), ("gpus", [1, 2]), ("memory", ["12Gi"])]
+    )
+    return {field: rng.choice(values)}
+
+
+def random_site(rng, *, limits=False, preemption=False, reservations=False, backfill=None):
+    def some(value):
+        return value if rng.random() < 0.4 else None
+
+    def leaf(name, **spec):
+        if limits:
+            spec["limits"] = some(rng.choice([_limit(rng), {"perUser": _limit(rng)}]))
+            spec["perJob"] = some({"max": {"nodes": 2}})
+        if limits or preemption:
+            guarantee = {"cpus": f"{rng.choice([20, 30, 50])}%", "gpus": some(1)}
+            spec["capacity"] = {"guarantee": rng.choice([guarantee, guarantee, None])}
+            spec["capacity"]["maximum"] = some({"cpus": "80%"}) if limits else None
+        return queue(name, qos={"allowed": list(QOS)}, **spec)
+
+    queues = [leaf("a", parent="dept"), leaf("b", parent="dept"), leaf("dept"), leaf("c")]
+    settings = {
+        "qos": QOS if preemption else {},
+        "backfill": backfill
+        or {
+            "mode": rng.choice(["Easy", "Easy", "Conservative", "None"]),
+            "depth": some(2),
+            "order": some("ShortestFirst"),
+        },
+        "users": some({"*": {"limits": _limit(rng)}}) if limits else None,
+        "preemption": {"reclaim": rng.random() < 0.7, "gracePeriod": rng.choice([0, 5]), "minimumRunTime": some(20)}
+        if preemption
+        else None,
+    }
+    windows = [
+        reservation("repair", nodeNames=["n1", "n2"], start=rng.randint(20, 200), duration=rng.choice([30, 150])),
+        reservation("class", nodePools=["fast"], start=rng.randint(0, 300), duration=200, access={"users": ["ann"]}),
+    ]
+    return site(random_nodes(rng), random_pools(rng), queues, policy(**settings), windows if reservations else [])
+
+
+def random_jobs(rng, site, count=20):
+    jobs = []
+    for _ in range(count):
+        walltime, name = rng.choice([10, 30, 30, 100, 250, None]), rng.choice(["ann", "bo", "cy"])
+        jobs.append(
+            job(
+                at=rng.randint(0, 150),
+                walltime=walltime,
+                run=rng.choice([walltime or 200, rng.randint(1, walltime or 200)]),
+                queue=rng.choice("abc"),
+                by=user(name),
+                qos=rng.choice([None, "spare", *site.policy.qos]) if site.policy.qos else None,
+                reservation="class" if site.reservations and name == "ann" and rng.random() < 0.2 else None,
+                **random_resources(rng),
+            )
+        )
+    return jobs
