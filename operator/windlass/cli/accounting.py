@@ -1,0 +1,35 @@
+"""`windlass accounting`: Torque's accounting log, for the reporting tools that a site already has."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from windlass.cli.console import fail, printable, say
+from windlass.cluster.client import ApiError
+from windlass.pbs.accounting import catch_up, follow, open_log
+from windlass.pbs.server import Server
+
+
+def accounting(
+    directory: Annotated[Path, typer.Option("--dir", help="Where the daily files are.", show_default=False)],
+    keep_following: Annotated[
+        bool, typer.Option("--follow", help="Keep running, and log changes as they happen.")
+    ] = False,
+) -> None:
+    """Write Torque accounting records for every job. Records that the files already hold are not repeated."""
+    try:
+        server = Server.connect()
+        with open_log(directory) as log:
+            count, version = catch_up(server, log)
+            say(f"{count} new record{'s' * (count != 1)} in {directory}")
+            sys.stdout.flush()
+            if keep_following:
+                follow(server, log, version, lambda text: print(f"warning: {printable(text)}", file=sys.stderr))
+    except BlockingIOError:
+        fail(f"another `windlass accounting` is writing to {directory}")
+    except OSError as error:
+        fail(f"cannot write to {directory}: {error.strerror}")
+    except ApiError as error:
+        fail(error.message)

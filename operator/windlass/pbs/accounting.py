@@ -1,0 +1,179 @@
+"""Torque's accounting log, written from Job objects.
+
+A record's time comes from the job and not from the clock. The same job therefore always gives the same records, and
+the files themselves tell which have been written: there is no other state to lose or to fall out of step.
+"""
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from windlass.api.units import format_time
+from windlass.cluster.client import ApiError, Json
+from windlass.pbs import attributes
+from windlass.pbs.attributes import Attributes
+from windlass.pbs.command import Warn
+from windlass.pbs.jobs import PbsJob, epoch, jobs_path
+from windlass.pbs.server import Server
+from windlass.pbs.values import format_clock
+
+_DAYS_IN_MEMORY = 8
+_RETRY_PAUSE = 2
+_GONE = 410
+# Windlass does not measure these, and the parsers of reporting tools require them.
+_UNMEASURED: Attributes = {"resources_used.cput": "00:00:00", "resources_used.mem": "0kb", "resources_used.vmem": "0kb"}
+
+
+class Record(NamedTuple):
+    time: int
+    kind: str
+    job_id: str
+    fields: Attributes
+
+    @property
+    def key(self) -> str:
+        return f"{time.strftime('%m/%d/%Y %H:%M:%S', time.localtime(self.time))};{self.kind};{self.job_id}"
+
+    @property
+    def line(self) -> str:
+        return f"{self.key};{' '.join(f'{name}={_escaped(str(value))}' for name, value in self.fields.items())}\n"
+
+
+def _escaped(text: str) -> str:
+    """The format has no quoting, so what would split a record or a field is written as in a URL."""
+    return "".join(c if c.isprintable() and c not in " ;%\"'" else quote(c) for c in text)
+
+
+def records_of(job: PbsJob) -> Iterator[Record]:
+    """All that the job's present state tells. An array is accounted for through its members."""
+    if job.number is None or not job.status.get("queue"):
+        return
+    status, created = job.status, job.time("creationTimestamp") or 0
+    start, end = job.time("startTime"), job.time("finishTime")
+    yield Record(created, "Q", job.id, {"queue": job.queue})
+    if start and not job.is_array:
+        yield Record(start, "S", job.id, _described(job, created, start))
+        if (stop := status.get("stopping")) and stop["phase"] in ("Queued", "Held"):
+            yield Record(epoch(stop["time"]), "R", job.id, {})
+    if not (job.finished and end):
+        return
+    if status["phase"] == "Cancelled":
+        yield Record(end, "D", job.id, {"requestor": f"unknown@{job.server}"})
+    elif status["phase"] == "Failed" and status.get("reason") not in ("Error", "MembersFailed"):
+        yield Record(end, "A", job.id, {})
+    if start and not job.is_array:
+        outcome: Attributes = {
+            "session": 0,
+            "total_execution_slots": sum(s.get("heldCpus") or s["cpus"] for s in status.get("placement", ())),
+            "unique_node_count": len(status.get("placement", ())),
+            "end": end,
+            "Exit_status": job.exit_status or 0,
+            **_UNMEASURED,
+            "resources_used.walltime": format_clock(end - start),
+        }
+        yield Record(end, "E", job.id, _described(job, created, start) | outcome)
+
+
+def _described(job: PbsJob, created: int, start: int) -> Attributes:
+    return attributes.present(
+        {
+            "user": job.user,
+            "group": job.spec.get("group") or "nogroup",
+            "account": job.spec.get("account"),
+            "jobname": job.name,
+            "queue": job.queue,
+            "ctime": created,
+            "qtime": created,
+            "etime": min(start, max(created, job.time("startAfter") or 0)),
+            "start": start,
+            "owner": job.owner,
+            "exec_host": attributes.exec_host(job),
+            **attributes.resource_list(job),
+        }
+    )
+
+
+class Log:
+    """A directory of daily files, named YYYYMMDD in local time."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._keys = lru_cache(_DAYS_IN_MEMORY)(self._read_keys)
+
+    def add(self, records: Iterable[Record]) -> int:
+        """Appends the records that are new, and counts them."""
+        new: dict[str, list[str]] = {}
+        # The sort is stable, so a job's records of one second keep their order.
+        for record in sorted(records, key=lambda record: record.time):
+            day = time.strftime("%Y%m%d", time.localtime(record.time))
+            if record.key not in (keys := self._keys(day)):
+                keys.add(record.key)
+                new.setdefault(day, []).append(record.line)
+        for day, lines in new.items():
+            with (self._directory / day).open("a", encoding="utf-8") as file:
+                file.writelines(lines)
+        return sum(map(len, new.values()))
+
+    def _read_keys(self, day: str) -> set[str]:
+        path = self._directory / day
+        data = path.read_bytes() if path.exists() else b""
+        whole = data[: data.rfind(b"\n") + 1]
+        if len(whole) < len(data):
+            # A crash cut the last record short. It is written again whole.
+            os.truncate(path, len(whole))
+        return set(re.findall(r"(?m)^[^;\n]*;[^;\n]*;[^;\n]*", whole.decode(errors="replace")))
+
+
+@contextmanager
+def open_log(directory: Path) -> Iterator[Log]:
+    """Raises BlockingIOError while another process writes there."""
+    directory.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield Log(directory)
+    finally:
+        os.close(descriptor)
+
+
+def catch_up(server: Server, log: Log) -> tuple[int, str]:
+    """Logs the jobs that exist now. Gives the number of new records, and the version from which to follow."""
+    # Following from before the listing repeats some changes, which is harmless, and misses none.
+    version = server.client.get(jobs_path(), limit=1)["metadata"]["resourceVersion"]
+    jobs = (PbsJob(body, server.name) for body in server.client.list(jobs_path()))
+    return log.add(record for job in jobs for record in records_of(job)), version
+
+
+def follow(server: Server, log: Log, version: str | None, warn: Warn) -> None:
+    """Logs every change from `version` on, for ever."""
+    while True:
+        try:
+            version = version or catch_up(server, log)[1]
+            for event in server.client.watch(jobs_path(), resourceVersion=version, allowWatchBookmarks=True):
+                body = event["object"]
+                version = body["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    job = PbsJob(body, server.name)
+                    if event["type"] == "DELETED" and not job.finished:
+                        job = PbsJob(_cancelled(body, time.time()), server.name)
+                    log.add(records_of(job))
+        except ApiError as error:
+            if error.status in (401, 403):
+                raise
+            if error.status == _GONE:
+                version = None
+            else:
+                warn(f"{error}: trying again")
+                time.sleep(_RETRY_PAUSE)
+
+
+def _cancelled(body: Json, now: float) -> Json:
+    """A job that is deleted before it ends never gets a last status."""
+    return {**body, "status": {**body.get("status", {}), "phase": "Cancelled", "finishTime": format_time(now)}}

@@ -1,0 +1,149 @@
+"""A job's attributes under Torque's names, for qstat -f, qselect and the accounting log."""
+
+import re
+import time
+from typing import NamedTuple
+
+from windlass.api.units import parse_duration, parse_memory
+from windlass.cluster.client import Json
+from windlass.pbs.jobs import PbsJob
+from windlass.pbs.resources import cpus_in, nodes_in
+from windlass.pbs.values import format_clock, format_size
+
+
+class Moment(NamedTuple):
+    """A time, which Torque writes as a date in text and as a number in XML."""
+
+    seconds: int
+
+    def __str__(self) -> str:
+        return time.ctime(self.seconds)
+
+
+Value = str | int | bool | Moment
+# A name with a dot is a resource in a list, as in "Resource_List.walltime".
+Attributes = dict[str, Value]
+
+
+def present(attributes: dict[str, Value | None]) -> Attributes:
+    return {name: value for name, value in attributes.items() if value is not None and value != ""}
+
+
+def walltime(job: PbsJob) -> int | None:
+    value = job.spec.get("walltime") or job.status.get("walltime")
+    return parse_duration(value) if value else None
+
+
+def cpus(job: PbsJob) -> int:
+    return sum(share["cpus"] for share in job.status.get("placement", ())) or cpus_in(job.spec.get("resources", {}))
+
+
+def node_count(job: PbsJob) -> int | None:
+    resources = job.spec.get("resources", {})
+    if resources.keys() & {"cpus", "ncpus"}:
+        return len(job.status.get("placement", ())) or None
+    return nodes_in(resources)
+
+
+def memory(job: PbsJob) -> int | None:
+    """The whole job's, if it asked for any."""
+    resources, total = job.spec.get("resources", {}), 0
+    for part in resources.get("chunks") or [resources]:
+        sized = part if part.keys() & {"memoryPerNode", "memoryPerCpu"} else resources
+        if "memoryPerCpu" in sized:
+            total += parse_memory(sized["memoryPerCpu"]) * cpus_in(part)
+        elif "memoryPerNode" in sized:
+            total += parse_memory(sized["memoryPerNode"]) * part.get("nodes", 1)
+    return total or None
+
+
+def exec_host(job: PbsJob) -> str:
+    """Slots are numbered within the job, since no job owns particular cores."""
+    shares = job.status.get("placement", ())
+    return "+".join(f"{s['node']}/0" + (f"-{s['cpus'] - 1}" if s["cpus"] > 1 else "") for s in shares)
+
+
+def resource_list(job: PbsJob) -> Attributes:
+    resources, size, limit = job.spec.get("resources", {}), memory(job), walltime(job)
+    spread = resources.keys() & {"cpus", "ncpus"}
+    nodes = None if spread else "+".join(_node_part(part, resources) for part in resources.get("chunks") or [resources])
+    values = {
+        "advres": job.spec.get("reservation"),
+        "feature": ":".join(resources.get("properties", ())) if spread else None,
+        "gpus": (resources.get("gpusPerNode") or None) if spread else None,
+        "mem": size and format_size(size),
+        "naccesspolicy": "singlejob" if resources.get("exclusive") else None,
+        "ncpus": resources.get("ncpus"),
+        "neednodes": nodes,
+        "nodect": node_count(job),
+        "nodes": nodes,
+        "procs": resources.get("cpus"),
+        "qos": job.status.get("qos") or job.spec.get("qos"),
+        "walltime": limit and format_clock(limit),
+    }
+    return {f"Resource_List.{name}": value for name, value in present(values).items()}
+
+
+def _node_part(part: Json, whole: Json) -> str:
+    gpus = part.get("gpusPerNode", whole.get("gpusPerNode"))
+    properties = dict.fromkeys([*whole.get("properties", ()), *part.get("properties", ())])
+    fields = [part.get("host") or part.get("nodes", 1), f"ppn={part.get('ppn', 1)}", gpus and f"gpus={gpus}"]
+    return ":".join(str(field) for field in [*fields, *properties] if field)
+
+
+def job_attributes(job: PbsJob) -> Attributes:
+    spec, status, state = job.spec, job.status, job.state
+    limit, elapsed, output = walltime(job), job.elapsed, spec.get("output", {})
+    host = job.owner.rpartition("@")[2]
+
+    def moment(field: str) -> Moment | None:
+        seconds = job.time(field)
+        return None if seconds is None else Moment(seconds)
+
+    def path(stream: str) -> str | None:
+        pattern = output.get(stream) or (output.get("join") and (output.get("stdout") or output.get("stderr")))
+        fields = {"%j": job.number, "%a": "" if job.index is None else job.index, "%%": "%"}
+        return f"{host}:{re.sub('%[ja%]', lambda field: str(fields[field[0]]), pattern)}" if pattern else None
+
+    variables = [f"{item['name']}={item['value']}" for item in spec.get("env", ()) if item.get("value")]
+    waits = [f"{wait.get('condition', 'AfterOk').lower()}:{wait['job']}" for wait in spec.get("dependsOn", ())]
+    return present(
+        {
+            "Job_Name": job.name,
+            "Job_Owner": job.owner,
+            "resources_used.walltime": None if elapsed is None else format_clock(elapsed),
+            "job_state": state,
+            "queue": job.queue,
+            "server": job.server,
+            "Account_Name": spec.get("account"),
+            "ctime": moment("creationTimestamp"),
+            "depend": ",".join(waits),
+            "Error_Path": path("stderr"),
+            "exec_host": exec_host(job),
+            "Execution_Time": moment("startAfter"),
+            "Hold_Types": "u" if spec.get("hold") else "s" if state == "H" else "n",
+            "interactive": spec.get("interactive") or None,
+            "Join_Path": "n" if not output.get("join") else "oe" if "stdout" in output else "eo",
+            "Mail_Points": "n",
+            "Output_Path": path("stdout"),
+            "Priority": spec.get("priority", 0),
+            "qtime": moment("creationTimestamp"),
+            "Rerunable": spec.get("rerunnable", True),
+            **resource_list(job),
+            "Shell_Path_List": spec.get("shell"),
+            "Variable_List": ",".join(variable.replace(",", "\\,") for variable in variables),
+            "euser": job.user,
+            "egroup": spec.get("group"),
+            "comment": status.get("message"),
+            "exit_status": job.exit_status,
+            "job_array_id": job.index,
+            "job_array_request": spec["array"]["indices"] if job.is_array else None,
+            "start_time": moment("startTime"),
+            "Walltime.Remaining": max(0, limit - elapsed) if state == "R" and limit and elapsed is not None else None,
+            "start_count": status.get("attempt") or None,
+            "comp_time": moment("finishTime"),
+            "submit_host": spec.get("submitter", {}).get("host"),
+            "init_work_dir": spec.get("workingDir"),
+            "windlass_job": f"{job.metadata['namespace']}/{job.metadata['name']}" if job.stored else None,
+        }
+    )

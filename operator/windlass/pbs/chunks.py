@@ -1,0 +1,142 @@
+"""The lists of parts in Torque's `nodes=` and `-L`, and in PBS Pro's `select=`, as a Job's chunks."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from windlass.cluster.client import Json
+from windlass.pbs.command import Warn, shown
+from windlass.pbs.values import MIB, parse_count, parse_size
+
+MOST_CHUNKS = 256
+GPU_NAMES = ("gpus", "ngpus", "naccelerators")
+
+_NAME = re.compile(r"\w[\w.-]{0,252}")
+_GPU_MODES = {"default", "shared", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"}
+_NUMA_NAMES = {"lprocs": "ncpus", "memory": "mem"}
+
+
+class Selection(NamedTuple):
+    chunks: list[Json]
+    threads: int | None  # For OMP_NUM_THREADS.
+
+
+def quantity(size: int, shares: int = 1) -> str:
+    """One of so many equal shares of a size, rounded up to a MiB, as Kubernetes writes it."""
+    mebibytes = -(-size // (shares * MIB))
+    return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
+
+
+def check_name(text: str, what: str) -> str:
+    if not _NAME.fullmatch(text):
+        raise ValueError(f"{shown(text)} is not {what}: is this an unfilled template?")
+    return text
+
+
+def parse_nodes(text: str, is_property: Callable[[str], bool], warn: Warn) -> list[Json]:
+    """`2:ppn=8:ib+node7:ppn=4`. A part starts with a count, or with a name that is a property or else a host."""
+    chunks = []
+    for first, *fields in _parts(text):
+        chunk: Json = {"nodes": 1}
+        if re.fullmatch(r"[-0-9.]*", first) and first.count(".") != 3:
+            chunk["nodes"] = parse_count(first, "nodes")
+        elif "=" in first or is_property(check_name(first, "a count, a host or a property")):
+            fields.insert(0, first)
+        else:
+            chunk["host"] = first.lower()
+        for field in filter(None, fields):
+            _read_node_field(field, chunk, warn)
+        chunks.append(chunk)
+    return _join_hosts(chunks)
+
+
+def _read_node_field(field: str, chunk: Json, warn: Warn) -> None:
+    name, equals, value = field.partition("=")
+    if not equals:
+        if "gpusPerNode" in chunk and field in _GPU_MODES:
+            warn(f'the GPU mode "{field}" is ignored: a job has its GPUs to itself')
+        elif field in ("ppn", "gpus"):
+            raise ValueError(f'write "{field}=N"')
+        else:
+            chunk.setdefault("properties", []).append(check_name(field, "a node property"))
+    elif name in ("ppn", "ncpus"):
+        chunk["ppn"] = parse_count(value, name)
+    elif name in GPU_NAMES:
+        chunk["gpusPerNode"] = parse_count(value, name, 0)
+    elif name in ("mem", "pmem"):
+        if size := parse_size(value, name):
+            chunk.pop("memoryPerCpu" if name == "mem" else "memoryPerNode", None)
+            chunk["memoryPerNode" if name == "mem" else "memoryPerCpu"] = quantity(size)
+    else:
+        raise ValueError(f"nodes= takes ppn=, gpus=, mem= and properties, but not {shown(field)}")
+
+
+def _join_hosts(chunks: list[Json]) -> list[Json]:
+    """`n1+n1` is two CPUs on n1, where two chunks would need two nodes."""
+    joined: list[Json] = []
+    for chunk in chunks:
+        same = next((other for other in joined if "host" in chunk and other.get("host") == chunk["host"]), None)
+        if same is None:
+            joined.append(chunk)
+        elif chunk.keys() <= {"nodes", "host", "ppn"} and "memoryPerNode" not in same:
+            same["ppn"] = same.get("ppn", 1) + chunk.get("ppn", 1)
+        else:
+            raise ValueError(f'host "{chunk["host"]}" is named twice: put all that it needs in one part')
+    return joined
+
+
+def parse_select(text: str, warn: Warn) -> Selection:
+    """`2:ncpus=8:mem=4gb+1:ngpus=1`."""
+    chunks, threads, ranks, cpus = [], None, 0, 0
+    for fields in _parts(text):
+        chunk: Json = {"nodes": 1 if "=" in fields[0] else parse_count(fields.pop(0), "the number of chunks")}
+        given = {}
+        for field in filter(None, fields):
+            name, equals, value = field.partition("=")
+            if equals:
+                given[name.lower()] = value
+            else:
+                chunk.setdefault("properties", []).append(check_name(field, "a resource=value"))
+        counts = {name: parse_count(given.pop(name), name, 0) for name in ("mpiprocs", "ompthreads") if name in given}
+        implied = (counts.get("mpiprocs") or 1) * (counts.get("ompthreads") or 1)
+        chunk["ppn"] = parse_count(given.pop("ncpus", str(implied)), "ncpus")
+        for name, value in given.items():
+            if name in GPU_NAMES:
+                chunk["gpusPerNode"] = parse_count(value, name, 0)
+            elif name == "mem" or (name == "vmem" and "mem" not in given):
+                if size := parse_size(value, name):
+                    chunk["memoryPerNode"] = quantity(size)
+            elif name in ("host", "vnode"):
+                chunk["host"] = check_name(value, "a host").lower()
+            else:
+                warn(f"{shown(f'{name}={value}')} is ignored: Windlass has no such resource")
+        threads = threads or counts.get("ompthreads")
+        ranks += chunk["nodes"] * counts.get("mpiprocs", chunk["ppn"])
+        cpus += chunk["nodes"] * chunk["ppn"]
+        if "host" in chunk and chunk["nodes"] > 1:
+            if chunk["nodes"] > MOST_CHUNKS:
+                raise ValueError(f"over the limit of {MOST_CHUNKS} chunks on a named host: ask for one large chunk")
+            chunks += [{**chunk, "nodes": 1} for _ in range(chunk["nodes"])]
+        else:
+            chunks.append(chunk)
+    if len(chunks) > MOST_CHUNKS:
+        raise ValueError(f"{len(chunks):,} parts is over the limit of {MOST_CHUNKS}")
+    if ranks != cpus:
+        warn(f"mpiprocs is ignored: the node file has a line for each of the {cpus} CPUs, so give mpirun -np {ranks}")
+    return Selection(chunks, threads)
+
+
+def numa_as_select(text: str) -> str:
+    """Torque's `-L tasks=2:lprocs=4:memory=8gb` asks for what `select=2:ncpus=4:mem=8gb` does."""
+    if not text.startswith("tasks="):
+        raise ValueError('write it like "tasks=2:lprocs=4:memory=8gb"')
+    count, *fields = text.removeprefix("tasks=").split(":")
+    pairs = (field.partition("=") for field in fields)
+    return ":".join([count, *(f"{_NUMA_NAMES.get(name, name)}={value}" for name, _, value in pairs)])
+
+
+def _parts(text: str) -> list[list[str]]:
+    parts = text.split("+")
+    if len(parts) > MOST_CHUNKS:
+        raise ValueError(f"{len(parts):,} parts is over the limit of {MOST_CHUNKS}")
+    return [part.split(":") for part in parts]

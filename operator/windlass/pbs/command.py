@@ -1,0 +1,95 @@
+"""What the PBS commands share: Torque's exit codes, and how they report."""
+
+import functools
+import io
+import os
+import sys
+from collections.abc import Callable
+
+from windlass import __version__
+from windlass.cluster.client import ApiError
+
+FAILED = 1
+USAGE = 2
+# Torque exits with the low byte of its error numbers, and scripts test for these.
+UNKNOWN_JOB = 153
+UNAUTHORIZED = 159
+BAD_STATE = 170
+UNKNOWN_QUEUE = 172
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+Warn = Callable[[str], None]
+
+
+class PbsError(Exception):
+    def __init__(self, message: str, code: int = FAILED) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def printable(text: str) -> str:
+    """One line without control codes, so that no job can forge output or steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shown(text: str) -> str:
+    """Input as a message quotes it."""
+    return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
+
+
+def say(message: str) -> None:
+    """Standard output belongs to the programs that parse it."""
+    print(f"{os.path.basename(sys.argv[0])}: {printable(message)}", file=sys.stderr)  # noqa: PTH119
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}")
+
+
+def report(error: PbsError | ApiError) -> int:
+    """Prints an error and gives its exit code."""
+    say(str(error))
+    if isinstance(error, PbsError):
+        return error.code
+    if "there is no queue" in error.message:
+        return UNKNOWN_QUEUE
+    return UNAUTHORIZED if error.status in (401, 403) else FAILED
+
+
+def command(usage: str) -> Callable[[Callable[[list[str]], int]], Callable[[], int]]:
+    """Makes an entry point of a function from arguments to an exit code."""
+
+    def decorate(run: Callable[[list[str]], int]) -> Callable[[], int]:
+        @functools.wraps(run)
+        def main() -> int:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(errors="backslashreplace")
+            try:
+                code = _answer(run, sys.argv[1:], usage)
+                sys.stdout.flush()
+            except (PbsError, ApiError) as error:
+                code = report(error)
+                if code == USAGE:
+                    print(usage.partition("\n\n")[0], file=sys.stderr)
+            except KeyboardInterrupt:
+                return _INTERRUPTED
+            except BrokenPipeError:
+                # Python flushes once more on its way out.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                return _BROKEN_PIPE
+            return code
+
+        return main
+
+    return decorate
+
+
+def _answer(run: Callable[[list[str]], int], arguments: list[str], usage: str) -> int:
+    if arguments == ["--help"]:
+        print(usage)
+    elif arguments == ["--version"]:
+        print(f"Version: Windlass {__version__}")
+    else:
+        return run(arguments)
+    return 0

@@ -1,0 +1,85 @@
+"""`-W depend=`, as a Job's dependsOn."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from windlass.cluster.client import Json
+from windlass.pbs.command import PbsError, shown
+from windlass.pbs.jobs import Finder, JobId, PbsJob
+from windlass.pbs.options import Option
+from windlass.pbs.server import Server
+
+MOST_DEPENDENCIES = 1000
+_CONDITIONS = {
+    "after": "After",
+    "afterstart": "After",
+    "afterok": "AfterOk",
+    "afternotok": "AfterNotOk",
+    "afterany": "AfterAny",
+}
+
+
+class Wait(NamedTuple):
+    job: JobId
+    condition: str
+    members: int | None  # How many of an array's are enough.
+    option: Option
+
+
+def parse_depend(text: str, option: Option) -> list[Wait]:
+    """`afterok:1:2,afteranyarray:3[][5]`."""
+    waits = []
+    for clause in text.split(","):
+        kind, *ids = clause.strip().split(":")
+        if kind.startswith(("before", "sync")) or kind == "on":
+            raise option.refusal(f"{kind} is not supported: submit the later job with afterok or another after kind")
+        if not (condition := _CONDITIONS.get(kind.removesuffix("array"))):
+            raise option.refusal(f"{shown(kind)} is not after, afterok, afternotok, afterany or an array kind of these")
+        # Scripts build the list in a loop, which leaves an empty entry at one end.
+        if not any(ids):
+            raise option.refusal(f"{kind} names no job: is this an unfilled template?")
+        for entry in filter(None, ids):
+            counted = re.fullmatch(r"(.*\[\][^\[]*)\[([1-9][0-9]{0,8})\](.*)", entry)
+            try:
+                job = JobId.parse(counted[1] + counted[3] if counted else entry)
+            except PbsError as error:
+                raise option.refusal(str(error)) from None
+            waits.append(Wait(job, condition, int(counted[2]) if counted else None, option))
+    if len(waits) > MOST_DEPENDENCIES:
+        raise option.refusal(f"{len(waits):,} dependencies is over the limit of {MOST_DEPENDENCIES:,}")
+    return waits
+
+
+def by_number(waits: Iterable[Wait]) -> list[Json]:
+    """For a dry run, which cannot ask for the objects' names."""
+    return [_entry(f"{w.job.number}{'' if w.job.member is None else f'-{w.job.member}'}", w) for w in waits]
+
+
+def resolve(waits: list[Wait], server: Server) -> list[Json]:
+    finder = Finder(server, [wait.job.text for wait in waits])
+    entries = []
+    for wait in waits:
+        try:
+            job = finder.job(wait.job.text)
+        except PbsError as error:
+            raise PbsError(wait.option.about(f"{error}: it never was, or is no longer kept"), error.code) from None
+        if job.metadata["namespace"] != server.client.namespace:
+            raise wait.option.refusal(f'{job.id} is in namespace "{job.metadata["namespace"]}", and not in yours')
+        if job.stored:
+            entries.append(_entry(job.metadata["name"], wait))
+        elif not job.finished:
+            raise wait.option.refusal(f"{job.id} has not been made yet: depend on the array, {job.number}[]")
+        elif not _has_met(job, wait.condition):
+            raise wait.option.refusal(f"it can never be met: {job.id} ended as {job.status['phase']}")
+    return entries
+
+
+def _has_met(job: PbsJob, condition: str) -> bool:
+    phase = job.status["phase"]
+    outcomes = {"After": phase != "Cancelled", "AfterOk": phase == "Succeeded", "AfterNotOk": phase != "Succeeded"}
+    return bool(outcomes.get(condition, True))
+
+
+def _entry(name: str, wait: Wait) -> Json:
+    return {"job": name, "condition": wait.condition} | ({"count": wait.members} if wait.members else {})

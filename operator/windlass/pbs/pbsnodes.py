@@ -1,0 +1,112 @@
+"""pbsnodes: the nodes that the scheduler uses, in Torque's form. Offline is Kubernetes' cordon."""
+
+from collections.abc import Iterator
+
+from windlass.api import GROUP
+from windlass.cluster.client import Json
+from windlass.cluster.view import View, job_number, read_view
+from windlass.pbs import formats
+from windlass.pbs.attributes import Attributes, Value, present
+from windlass.pbs.command import USAGE, PbsError, command, printable, shown, warn
+from windlass.pbs.options import Option, latest, read_arguments
+from windlass.pbs.server import Server
+from windlass.policy.hosts import Host
+
+_NODES = "/api/v1/nodes"
+_NOTE = f"{GROUP}/note"
+_STATES = {
+    "free": {"free"},
+    "offline": {"offline"},
+    "down": {"down"},
+    "unknown": {"state-unknown"},
+    "busy": {"job-exclusive"},
+    "active": {"job-exclusive"},
+    "job-exclusive": {"job-exclusive"},
+    "up": {"free", "job-exclusive"},
+    "all": {"free", "job-exclusive", "offline", "down"},
+}
+
+
+@command("""\
+usage: pbsnodes [-a] [-x | -F json] [node... | :property]
+       pbsnodes -l [-n] [all | free | active | up | down | offline] [node... | :property]
+       pbsnodes [-o | -c] [-N note] node... | :property
+
+Shows nodes. -l lists those that are down or offline, and -n adds their notes. -o takes nodes offline (cordons them),
+-c brings them back, and -N sets a note, or clears it with "n". These need the right to patch Nodes.""")
+def main(arguments: list[str]) -> int:
+    options, operands = read_arguments(arguments, "acF:lnN:oqrx")
+    given, server = latest(options), Server.connect()
+    if "F" in given and given["F"].value.lower() != "json":
+        raise PbsError("-F takes only json", USAGE)
+    wanted = _STATES[operands.pop(0)] if "l" in given and operands and operands[0] in _STATES else {"down", "offline"}
+    view = read_view(server.client)
+    hosts = _choose(view.site.hosts, operands)
+    if given.keys() & set("cNor"):
+        if not operands:
+            raise PbsError("name the nodes to change", USAGE)
+        for host in hosts:
+            server.client.patch(f"{_NODES}/{host.name}", _change(given))
+        return 0
+    if not view.complete and "q" not in given and ("l" not in given or "job-exclusive" in wanted or "free" in wanted):
+        warn("you may see only your namespace's jobs, so a node shown as free may be in use")
+    notes = {n["metadata"]["name"]: n["metadata"].get("annotations", {}).get(_NOTE) for n in server.client.list(_NODES)}
+    nodes = list(_describe(hosts, view, notes, server.name))
+    if "l" in given:
+        for name, node in nodes:
+            if wanted.intersection(str(node["state"]).split(",")):
+                note = printable(str(node.get("note", ""))) if "n" in given else ""
+                print(f"{name:<20} {node['state']!s:<26} {note}".rstrip())
+    elif "F" in given:
+        print(formats.as_json(server.name, "nodes", nodes))
+    elif "x" in given:
+        print(formats.as_xml("Node", ({"name": name, **node} for name, node in nodes)))
+    else:
+        for name, node in nodes:
+            print(name, *(f"     {key} = {printable(str(value))}" for key, value in node.items()), "", sep="\n")
+    return 0
+
+
+def _choose(hosts: list[Host], operands: list[str]) -> list[Host]:
+    chosen = []
+    for operand in operands:
+        if operand.startswith(":"):
+            found = [host for host in hosts if operand == ":ALL" or operand[1:] in host.properties]
+        else:
+            found = [host for host in hosts if operand in (host.name, host.name.partition(".")[0])]
+        if not found:
+            raise PbsError(f"Unknown node {shown(operand)}: no NodePool has it")
+        chosen += found
+    return chosen or hosts
+
+
+def _change(given: dict[str, Option]) -> Json:
+    patch: Json = {"spec": {"unschedulable": "o" in given or None}} if given.keys() & set("cor") else {}
+    if "N" in given:
+        patch["metadata"] = {"annotations": {_NOTE: None if given["N"].value in ("", "n") else given["N"].value}}
+    return patch
+
+
+def _describe(
+    hosts: list[Host], view: View, notes: dict[str, str | None], server: str
+) -> Iterator[tuple[str, Attributes]]:
+    slots: dict[str, list[str]] = {}
+    for key, running in view.roster.state.running.items():
+        job_id = f"{job_number(view.roster.entries[key].job)}.{server}"
+        for share in running.shares:
+            slots.setdefault(share.node, []).extend([job_id] * share.slots)
+    for host in hosts:
+        node, taken = host.node, slots.get(host.name, [])
+        offline = node.cordoned or (node.ready and host.unavailable)
+        states = {"down": not node.ready, "offline": offline, "job-exclusive": len(taken) >= host.slots}
+        attributes: dict[str, Value | None] = {
+            "state": ",".join(state for state, holds in states.items() if holds) or "free",
+            "np": host.slots,
+            "properties": ",".join(sorted(host.properties)),
+            "ntype": "cluster",
+            "jobs": ",".join(f"{slot}/{job_id}" for slot, job_id in enumerate(taken)),
+            "status": f"ncpus={node.cores},physmem={host.room[2] // 1024}kb",
+            "note": notes.get(host.name) or host.unavailable,
+            "gpus": host.room[1] or None,
+        }
+        yield host.name, present(attributes)

@@ -1,0 +1,133 @@
+"""qstat: the status of jobs, queues or the server."""
+
+from collections.abc import Iterable, Iterator
+
+from windlass.cluster.client import Json
+from windlass.pbs import tables
+from windlass.pbs.command import USAGE, PbsError, command, report, warn
+from windlass.pbs.jobs import Finder, JobId, PbsJob, list_families
+from windlass.pbs.options import Option, latest, read_arguments
+from windlass.pbs.server import Server
+
+_WIDE_FLAGS = set("airnsuGMw")
+# Torque's status for a job ended by KILL. PSI/J takes it, and no other, to mean "cancelled".
+_CANCELLED_IN_JSON = 265
+
+
+@command("""\
+usage: qstat [-f [-1] | -x | -f -F json] [-c] [-t] [job_id... | queue...]
+       qstat [-a | -i | -r] [-n [-1]] [-s] [-G | -M] [-u user,...] [job_id... | queue...]
+       qstat -Q [-f] [queue...] | -q [queue...] | -B [-f]
+
+Shows jobs: -f in full, -x as XML, -t with the members of arrays, -c without those that have ended,
+-i only those that wait, -r only those that run, -n with their nodes, -s with the reason that they wait.
+-Q and -q show queues, and -B the server.""")
+def main(arguments: list[str]) -> int:
+    options, operands = read_arguments(arguments, "1aBceEfF:GHilMnqQrRstu:wW:x")
+    given = latest(options)
+    if "F" in given and given["F"].value.lower() != "json":
+        raise PbsError("-F takes only json", USAGE)
+    for flag in sorted(given.keys() & set("RW")):
+        warn(f"-{flag} is ignored: Windlass has no such information")
+    server, errors = Server.connect(), list[PbsError]()
+    if given.keys() & set("QqB"):
+        lines = _queue_lines(server, given, operands, errors)
+    else:
+        lines = _job_lines(server, given, _select(server, given, operands, errors))
+    for line in lines:
+        print(line)
+    # Parsl takes a job that is not listed for finished, so one bad id must not hide the others.
+    return max(map(report, errors), default=0)
+
+
+def _select(server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[PbsJob]:
+    finder = Finder(server, operands)
+    users = {user.partition("@")[0] for user in given["u"].value.split(",")} if "u" in given else None
+    states = "RE" if "r" in given else "QHW" if "i" in given else "C" if "H" in given else "QHWREC"
+    states = states.replace("C", "") if "c" in given else states
+    routing = _routing_queues(server) if "e" in given else set()
+    for operand in operands or [""]:
+        try:
+            if operand[:1].isdigit() and not _is_queue(server, operand):
+                job_id = JobId.parse(operand)
+                family = finder.family(job_id)
+                yield from family.expanded() if "t" in given and job_id.member is None else [family.pick(job_id)]
+                continue
+            queue = operand.partition("@")[0]
+            selector = f"status.queue={server.queue(queue)['metadata']['name']}" if queue else None
+        except PbsError as error:
+            errors.append(error)
+            continue
+        for family in list_families(server, selector).values():
+            head = family.head
+            # Kubernetes user names are often addresses, which look like Torque's user@host.
+            if (users is None or head.user.partition("@")[0] in users) and head.queue not in routing:
+                yield from (job for job in (family.expanded() if "t" in given else [head]) if job.state in states)
+
+
+def _is_queue(server: Server, operand: str) -> bool:
+    """For the queue "24h", which starts as an id does."""
+    return not JobId.is_valid(operand) and server.find_queue(operand.partition("@")[0]) is not None
+
+
+def _routing_queues(server: Server) -> set[str]:
+    return {queue["metadata"]["name"] for queue in server.queues if queue.get("spec", {}).get("routeTo")}
+
+
+def _job_lines(server: Server, given: dict[str, Option], jobs: Iterable[PbsJob]) -> Iterator[str]:
+    if not given.keys() & set("fFx"):
+        yield from tables.wide_table(jobs, given) if given.keys() & _WIDE_FLAGS else tables.brief_table(jobs)
+        return
+    from windlass.pbs import formats
+    from windlass.pbs.attributes import job_attributes
+
+    if "F" in given:
+        yield formats.as_json(server.name, "Jobs", ((job.id, _as_pbs_pro(job, job_attributes(job))) for job in jobs))
+    elif "x" in given:
+        yield formats.as_xml("Job", ({"Job_Id": job.id, **job_attributes(job)} for job in jobs))
+    else:
+        for job in jobs:
+            yield from formats.as_text(f"Job Id: {job.id}", job_attributes(job), wrap=not given.keys() & set("1w"))
+
+
+def _as_pbs_pro(job: PbsJob, attributes: Json) -> Json:
+    """Only PBS Pro prints JSON, so its readers expect PBS Pro's words."""
+    if job.finished:
+        status = attributes.pop("exit_status")
+        cancelled = job.status["phase"] == "Cancelled"
+        attributes |= {"job_state": "F", "Exit_status": _CANCELLED_IN_JSON if cancelled else status}
+    if "start_time" in attributes:
+        attributes["stime"] = attributes.pop("start_time")
+    variables = {item["name"]: item["value"] for item in job.spec.get("env", ()) if "value" in item}
+    return attributes | {"Variable_List": variables}
+
+
+def _queue_lines(
+    server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]
+) -> Iterator[str]:
+    from windlass.pbs import formats, queues
+
+    names = [] if "B" in given else [name for operand in operands if (name := operand.partition("@")[0])]
+    chosen = [] if names else server.queues
+    for name in names:
+        try:
+            chosen.append(server.queue(name))
+        except PbsError as error:
+            errors.append(error)
+    if names and not chosen:
+        return
+    if "q" in given:
+        yield from queues.limits_table(chosen, server.name)
+    elif not given.keys() & set("fFx"):
+        yield from queues.server_table(server, chosen) if "B" in given else queues.status_table(chosen)
+    else:
+        kind = "Server" if "B" in given else "Queue"
+        items = [(queue["metadata"]["name"], queues.queue_attributes(queue)) for queue in chosen]
+        items = [(server.name, queues.server_attributes(server, chosen))] if "B" in given else items
+        if "F" in given:
+            yield formats.as_json(server.name, kind, items)
+        elif "x" in given:
+            yield formats.as_xml(kind, ({"name": name, **attributes} for name, attributes in items))
+        else:
+            for name, attributes in items:
+                yield from formats.as_text(f"{kind}: {name}", attributes, wrap="1" not in given)

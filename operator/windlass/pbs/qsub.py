@@ -1,0 +1,194 @@
+"""qsub: submits a script, and prints the one line that every workflow tool can parse."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from windlass.cluster.client import ApiError, Json
+from windlass.pbs import dependencies
+from windlass.pbs.command import FAILED, USAGE, PbsError, command, say, shown, warn
+from windlass.pbs.environment import Origin, is_text
+from windlass.pbs.jobs import PbsJob, jobs_path
+from windlass.pbs.options import Option, latest, read_arguments
+from windlass.pbs.script import Script, read_directives, read_script
+from windlass.pbs.server import Offline, Server
+from windlass.pbs.submission import FLAGS, Submission, make_submission
+
+# Long enough for a standby operator to take over.
+_ID_PATIENCE = 60
+_WATCH_SECONDS = 300
+_RETRY_PAUSE = 1
+
+
+@command("""\
+usage: qsub [--dry-run] [-a date_time] [-A account] [-C prefix] [-d path] [-e path] [-F arguments] [-h] [-I [-x]]
+            [-j oe|eo|n] [-l resource_list] [-n] [-N name] [-o path] [-p priority] [-q queue] [-r y|n] [-S shell]
+            [-t indices[%limit]] [-v variable_list] [-V] [-w path] [-W attributes] [-z] [script | -- command...]
+
+Submits a script, or standard input, and prints the job's id. --dry-run prints the Job instead, and needs no cluster.
+
+  qsub -l nodes=2:ppn=8,mem=16gb,walltime=1:00:00 job.pbs
+  qsub -t 1-100%10 -W depend=afterok:12 sweep.pbs
+  qsub -I -l select=1:ncpus=4:ngpus=1""")
+def main(arguments: list[str]) -> int:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    flags = [word for word in arguments[:split] if word != "--dry-run"]
+    options, program = _read_job(flags, arguments[split + 1 :])
+    if len(flags) < split:
+        _print_manifest(make_submission(options, program, _origin(), Offline(), warn))
+        return 0
+    server = Server.connect()
+    submission = make_submission(options, program, _origin(), server, warn)
+    spec = submission.manifest["spec"]
+    if spec.get("interactive") and not sys.stdin.isatty():
+        raise PbsError("standard input must be a terminal for -I")
+    if submission.waits:
+        spec["dependsOn"] = dependencies.resolve(submission.waits, server)
+    _check_output_directories(spec, server)
+    job = _submit(server, submission.manifest)
+    if spec.get("interactive"):
+        return _interact(server, job)
+    if submission.prints_id:
+        print(job.id, flush=True)
+    if not submission.blocks:
+        return 0
+    with _cancelled_on_exit(server, job):
+        status = _follow(server, job, lambda job: job.finished).exit_status or 0
+    return status if 0 <= status < 256 else FAILED
+
+
+def _read_job(flags: list[str], words: list[str]) -> tuple[list[Option], Script | list[str] | None]:
+    """The directives followed by the command line's options, and what to run."""
+    options, operands = read_arguments(flags, FLAGS)
+    given = latest(options)
+    if len(operands) > (0 if words else 1):
+        raise PbsError(f'{shown(operands[-1])} is one operand too many: pass arguments with -F "a b"', USAGE)
+    if words:
+        return options, words
+    if "I" in given and not operands:
+        return options, None
+    if "I" in given and "x" in given and not Path(operands[0]).is_file():
+        return options, ["/bin/sh", "-c", operands[0]]
+    script = read_script(operands[0] if operands and operands != ["-"] else None)
+    prefix = given["C"].value if "C" in given else os.environ.get("PBS_DPREFIX", "#PBS")
+    options = [*read_directives(script, prefix, FLAGS, warn), *options]
+    given = latest(options)
+    return options, None if "I" in given and "x" not in given else script
+
+
+def _origin() -> Origin:
+    try:
+        directory = str(Path.cwd())
+    except OSError as error:
+        raise PbsError(f"cannot tell the current directory: {error.strerror}") from None
+    # The path that the user typed is the one that nodes are likely to have too.
+    with suppress(OSError, KeyError):
+        if os.environ["PWD"].startswith("/") and Path(os.environ["PWD"]).samefile(directory):
+            directory = os.environ["PWD"]
+    if not is_text(directory):
+        raise PbsError("the current directory's name is not UTF-8 text")
+    return Origin(directory, os.environ, os.uname().nodename, datetime.now().astimezone())
+
+
+def _print_manifest(submission: Submission) -> None:
+    from windlass.api.job import Job
+    from windlass.api.manifests import ManifestError, parse, write_documents
+
+    manifest = submission.manifest
+    if submission.waits:
+        manifest["spec"]["dependsOn"] = dependencies.by_number(submission.waits)
+        say("dependsOn shows the jobs' numbers, which a real submission replaces with their objects' names")
+    try:
+        parse(Job, manifest)
+    except ManifestError as error:
+        raise PbsError(str(error)) from None
+    sys.stdout.buffer.write(write_documents([manifest]).encode())
+
+
+def _check_output_directories(spec: Json, server: Server) -> None:
+    """A job that cannot open its output file fails, which is better heard now than after a night in the queue."""
+    paths = [path for key, path in spec.get("output", {}).items() if key != "join"]
+    for directory in sorted({Path(path.replace("%%", "%")).parent for path in paths}):
+        visible = any(os.path.isdir(path) and server.shared_path(str(path)) for path in directory.parents)  # noqa: PTH112
+        if visible and not os.path.isdir(directory):  # noqa: PTH112
+            warn(f"there is no directory {shown(str(directory))} for the output: the job fails unless it is made first")
+
+
+def _submit(server: Server, manifest: Json) -> PbsJob:
+    job = PbsJob(server.client.create(jobs_path(server.client.namespace), manifest), server.name)
+    # A job whose id nobody learnt could be neither watched nor deleted, and the tool that sent it would send it again.
+    try:
+        return _follow(server, job, lambda job: job.number is not None, time.monotonic() + _ID_PATIENCE)
+    except (TimeoutError, KeyboardInterrupt) as error:
+        why = f"within {_ID_PATIENCE} seconds: is the operator running?" if isinstance(error, TimeoutError) else "yet."
+        try:
+            server.client.delete(job.path)
+            fate = "It has been withdrawn."
+        except ApiError as refusal:
+            fate = f"It could not be withdrawn, and may still run: {refusal}"
+        raise PbsError(f"Job/{job.metadata['name']} was accepted, but given no id {why} {fate}") from None
+
+
+def _follow(server: Server, job: PbsJob, done: Callable[[PbsJob], bool], deadline: float = float("inf")) -> PbsJob:
+    """The job, once `done` holds. It outlasts a restart of the API server."""
+    version = job.metadata["resourceVersion"]
+    while not done(job):
+        if (seconds := min(deadline - time.monotonic(), _WATCH_SECONDS)) <= 0:
+            raise TimeoutError
+        try:
+            if version is None:
+                job = PbsJob(server.client.get(job.path), job.server)
+                version = 0  # From the present state: the job's own version may be too old to watch from.
+                continue
+            for event in server.client.watch(
+                jobs_path(job.metadata["namespace"]),
+                fieldSelector=f"metadata.name={job.metadata['name']}",
+                resourceVersion=version,
+                timeoutSeconds=int(seconds) + 1,
+            ):
+                if done(job := PbsJob(event["object"], job.server)):
+                    return job
+                if event["type"] == "DELETED":
+                    break
+        except ApiError as error:
+            if error.status == 404:
+                raise PbsError(f"Job/{job.metadata['name']} has been deleted") from None
+            if error.status in (401, 403):
+                raise PbsError(f"Job/{job.metadata['name']} was submitted, but cannot be followed: {error}") from None
+            time.sleep(_RETRY_PAUSE)
+        version = None
+    return job
+
+
+@contextmanager
+def _cancelled_on_exit(server: Server, job: PbsJob) -> Iterator[None]:
+    """A job that someone waits for at a terminal must not hold nodes after they have gone."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    except BaseException:
+        with suppress(ApiError):
+            server.client.patch(job.path, {"spec": {"cancel": True}})
+            say(f"job {job.id} is being deleted")
+        raise
+
+
+def _interact(server: Server, job: PbsJob) -> int:
+    from windlass.api.job import Job
+    from windlass.pbs.interactive import attach
+
+    say(f"waiting for job {job.id} to start")
+    with _cancelled_on_exit(server, job):
+        job = _follow(server, job, lambda job: job.finished or job.status.get("phase") == "Running")
+    if job.finished:
+        raise PbsError(f"job {job.id} ended before it was ready: {job.status.get('message')}")
+    say(f"job {job.id} ready")
+    code = attach(server.client, Job.from_stored(job.body))
+    say(f"job {job.id} completed")
+    return code

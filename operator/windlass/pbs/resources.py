@@ -1,0 +1,300 @@
+"""What `-l` asks for, in Torque's, Moab's and PBS Pro's words, as the fields of a Job."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from typing import NamedTuple
+
+from windlass.cluster.client import Json
+from windlass.pbs.chunks import GPU_NAMES, check_name, numa_as_select, parse_nodes, parse_select, quantity
+from windlass.pbs.command import Warn, shown
+from windlass.pbs.options import Option, blaming, split_list
+from windlass.pbs.values import format_clock, parse_count, parse_size, parse_walltime
+
+SHAPE_FIELDS = ("nodes", "ppn", "cpus", "ncpus", "chunks", "placement")
+_MEMORY_FIELDS = ("memoryPerNode", "memoryPerCpu")
+_CPU_COUNTS = ("procs", "cpus", "ncpus", "size", "mppwidth")
+_SYNONYMS = {"tpn": "ppn", "nodect": "nodes", "features": "feature", "hostlist": "host", "container_image": "image"}
+_PLAIN_FIELDS = {"qos": "qos", "advres": "reservation", "image": "image"}
+_COMMON = ("nodes", "select", "walltime", "ncpus", "ngpus", "procs", "place")
+_WHY_NOT = {
+    "cput": "CPU time is not limited, only walltime",
+    "pcput": "CPU time is not limited, only walltime",
+    "vmem": "only physical memory is limited",
+    "pvmem": "only physical memory is limited",
+    "partition": "choose nodes with a queue or a property",
+}
+# Ignoring these would run something other than what was asked for.
+_REFUSED = {"prologue": "run it from the script", "epilogue": "run it from the script", "mics": "ask for gpus"}
+
+
+class Item(NamedTuple):
+    name: str
+    value: str
+    option: Option
+
+
+class Request(NamedTuple):
+    spec: Json
+    env: dict[str, str]
+    start_in_workdir: bool
+
+
+def read_items(options: Iterable[Option]) -> dict[str, Item]:
+    """Every resource of -l, -L and Moab's -W x=. A later one replaces an earlier, and the command line comes last."""
+    items: dict[str, Item] = {}
+    for option in options:
+        for name, value in _pairs(option):
+            name = _SYNONYMS.get(name, name)
+            if name == "select" and option.flag == "L" and name in items and items[name].option.flag == "L":
+                value = f"{items[name].value}+{value}"
+            if not option.line and name in ("nodes", "select"):
+                rivals = ("nodes",) if name == "select" else ("select", "place")
+                items = {key: item for key, item in items.items() if not (key in rivals and item.option.line)}
+            items[name] = Item(name, value, option)
+    return items
+
+
+def _pairs(option: Option) -> Iterator[tuple[str, str]]:
+    if option.flag == "L":
+        with blaming(option):
+            yield "select", numa_as_select(option.value)
+    elif option.flag == "W":
+        for extension in filter(None, option.value.removeprefix("x=").split(";")):
+            name, value = [*re.split("[:=]", extension, maxsplit=1), ""][:2]
+            yield name.lower(), value
+    elif option.flag == "l":
+        for entry in split_list(option.value):
+            # Sites accept "ncpus=10:ngpus=1" for "ncpus=10,ngpus=1".
+            nested = re.match(r"(?i)\s*(nodes|select|place|gres|other)=", entry)
+            for pair in re.split(r":(?=walltime=)" if nested else r":(?=[A-Za-z_]+=)", entry):
+                name, _, value = pair.strip().partition("=")
+                if not re.fullmatch(r"[A-Za-z][\w.-]*", name):
+                    raise option.refusal(f"{shown(pair)} is not a resource=value: is this an unfilled template?")
+                value, _, suffix = value.partition("#") if re.match(r"[^#]*\w#", value) else (value, "", "")
+                yield name.lower(), value
+                if suffix == "excl":
+                    yield "naccesspolicy", "singlejob"
+
+
+def make_request(
+    items: dict[str, Item], is_property: Callable[[str], bool], warn: Warn, current: Json | None = None
+) -> Request:
+    """`current` is the resources of a job that is being altered."""
+    return _Builder(dict(items), is_property, warn, deepcopy(current or {})).build()
+
+
+class _Builder:
+    """Each step takes the items that it understands. What is left at the end is reported."""
+
+    def __init__(self, items: dict[str, Item], is_property: Callable[[str], bool], warn: Warn, current: Json) -> None:
+        self._items = items
+        self._is_property = is_property
+        self._warn = warn
+        self._resources = current
+        self._env: dict[str, str] = {}
+
+    def build(self) -> Request:
+        if shape := self._select() or self._nodes() or self._cpus():
+            self._resources = shape | {key: value for key, value in self._resources.items() if _survives(key, shape)}
+        self._place()
+        self._gpus()
+        self._memory()
+        self._nodes_by_name()
+        spec: Json = {"resources": self._resources} if self._resources else {}
+        if item := self._items.pop("walltime", None):
+            with blaming(item.option):
+                spec["walltime"] = format_clock(parse_walltime(item.value))
+        for name, field in _PLAIN_FIELDS.items():
+            if item := self._items.pop(name, None):
+                with blaming(item.option):
+                    spec[field] = _plain_value(item)
+        if threads := self._count("ompthreads"):
+            self._env["OMP_NUM_THREADS"] = str(threads)
+        in_workdir = self._items.pop("wd", None) is not None
+        for item in self._items.values():
+            self._leave(item)
+        return Request(spec, self._env, in_workdir)
+
+    def _count(self, name: str, least: int = 1) -> int | None:
+        if not (item := self._items.pop(name, None)):
+            return None
+        with blaming(item.option):
+            return parse_count(item.value, name, least)
+
+    def _warner(self, item: Item) -> Warn:
+        return lambda remark: self._warn(item.option.about(remark))
+
+    def _select(self) -> Json | None:
+        if not (item := self._items.pop("select", None)):
+            return None
+        with blaming(item.option):
+            chunks, threads = parse_select(item.value, self._warner(item))
+        if "ncpus=" not in item.value and len(chunks) == chunks[0]["nodes"] == 1:
+            chunks[0]["ppn"] = self._count("ncpus") or chunks[0]["ppn"]
+        for name in ("nodes", "ppn", *_CPU_COUNTS):
+            if rival := self._items.pop(name, None):
+                repeats = name != "nodes" and rival.value == str(cpus_in({"chunks": chunks}))
+                if not repeats and (item.option.line or not rival.option.line):
+                    raise rival.option.refusal(f"{name}= cannot be combined with select=: use one of them")
+        if threads:
+            self._env["OMP_NUM_THREADS"] = str(threads)
+        return {"chunks": chunks, "placement": "Free"}
+
+    def _nodes(self) -> Json | None:
+        if not (item := self._items.pop("nodes", None)):
+            return None
+        with blaming(item.option):
+            chunks = parse_nodes(item.value, self._is_property, self._warner(item))
+        if ppn := self._count("ppn"):
+            for chunk in chunks:
+                chunk.setdefault("ppn", ppn)
+        for name in ("ncpus", "cpus"):
+            if total := self._items.get(name):
+                cpus, nodes = self._count(name) or 0, nodes_in({"chunks": chunks})
+                if len(chunks) == 1 and "ppn" not in chunks[0] and cpus % nodes == 0:
+                    chunks[0]["ppn"] = cpus // nodes
+                elif cpus != (asked := cpus_in({"chunks": chunks})):
+                    self._warner(total)(f"{name} is ignored, since nodes= asks for {asked} CPUs")
+        if extra := self._items.get("procs"):
+            self._warner(extra)("procs is added to nodes=, as in Torque, and the parts may then share nodes")
+            return {"chunks": [*chunks, {"nodes": self._count("procs"), "ppn": 1}], "placement": "Free"}
+        return {"chunks": chunks} if len(chunks) > 1 or "host" in chunks[0] else chunks[0]
+
+    def _cpus(self) -> Json | None:
+        given = [self._items[name] for name in _CPU_COUNTS if name in self._items]
+        counts = {item.name: self._count(item.name) or 0 for item in given}
+        per_node = self._count("ppn") or self._count("mppnppn")
+        if not given:
+            return {"nodes": self._resources.get("nodes", 1), "ppn": per_node} if per_node else None
+        item = min(given, key=lambda item: bool(item.option.line))
+        for other in given:
+            if counts[other.name] != counts[item.name] and bool(other.option.line) == bool(item.option.line):
+                raise other.option.refusal(f"{other.name} and {item.name} ask for different numbers of CPUs")
+        tasks, depth = counts[item.name], self._count("mppdepth") or 1
+        if not per_node:
+            return {"ncpus" if item.name == "ncpus" else "cpus": tasks * depth}
+        full, rest = divmod(tasks, per_node)
+        chunks = [{"nodes": n, "ppn": each * depth} for n, each in ((full, per_node), (1, rest)) if n and each]
+        return {"chunks": chunks} if len(chunks) > 1 else chunks[0]
+
+    def _place(self) -> None:
+        resources = self._resources
+        if item := self._items.pop("naccesspolicy", None):
+            if item.value.lower() in ("singlejob", "singletask", "shared"):
+                resources["exclusive"] = item.value.lower() != "shared"
+            else:
+                self._warner(item)("it is ignored: a node is either shared or given to one job (singlejob)")
+        if not (item := self._items.pop("place", None)):
+            return
+        for word in item.value.lower().split(":"):
+            if word in ("excl", "exclhost", "shared"):
+                resources["exclusive"] = word != "shared"
+            elif word in ("scatter", "vscatter"):
+                # Without a node count there is one chunk, which has nothing to keep away from.
+                if not resources.keys() & {"cpus", "ncpus"}:
+                    resources["placement"] = "Scatter"
+            elif word in ("free", "pack", "group=host"):
+                resources["placement"] = "Free" if word == "free" else "SingleNode"
+            elif word.startswith("group="):
+                self._warner(item)(f"{shown(word)} is ignored: a NodePool's topologyKey keeps jobs together")
+            else:
+                raise item.option.refusal("place takes free, pack or scatter, and shared or excl")
+
+    def _gpus(self) -> None:
+        gres = self._items.get("gres")
+        if gres and (match := re.fullmatch(r"gpus?(?:[:+@]([0-9]+))?", gres.value)):
+            self._items["gpus"] = self._items.pop("gres")._replace(name="gpus", value=match[1] or "1")
+        resources = self._resources
+        for name in GPU_NAMES:
+            if not (item := self._items.get(name)):
+                continue
+            gpus, nodes = self._count(name, 0) or 0, nodes_in(resources)
+            if gpus and resources.keys() & {"cpus", "ncpus"}:
+                # Spread over nodes, the job would take that many GPUs on each.
+                resources["placement"] = "SingleNode"
+            elif name != "gpus":  # Torque counts for each node, and PBS Pro for the whole job.
+                if gpus % nodes:
+                    raise item.option.refusal(f"{gpus} GPUs cannot be shared equally among {nodes} nodes")
+                gpus //= nodes
+            resources["gpusPerNode"] = gpus
+            for chunk in resources.get("chunks", ()):
+                chunk.pop("gpusPerNode", None)
+
+    def _memory(self) -> None:
+        """`mem` is for the whole job and `pmem` for each CPU. With both, the larger counts, as it did for Maui."""
+        names = ("mem", "pmem") if self._items.keys() & {"mem", "pmem"} else ("vmem", "pvmem")
+        whole, each = (self._size(name) for name in names)
+        if not (whole or each):
+            return
+        resources = self._resources
+        for holder in (resources, *resources.get("chunks", ())):
+            for field in _MEMORY_FIELDS:
+                holder.pop(field, None)
+        cpus = cpus_in(resources)
+        uneven = len({chunk.get("ppn", 1) for chunk in resources.get("chunks", ())}) > 1
+        spread = resources.keys() & {"cpus", "ncpus"} and resources.get("placement") != "SingleNode"
+        if each * cpus >= whole:
+            resources["memoryPerCpu"] = quantity(each)
+        elif uneven or spread:
+            resources["memoryPerCpu"] = quantity(whole, cpus)
+        else:
+            resources["memoryPerNode"] = quantity(whole, nodes_in(resources))
+
+    def _size(self, name: str) -> int:
+        if not (item := self._items.pop(name, None)):
+            return 0
+        with blaming(item.option):
+            return parse_size(item.value, name)
+
+    def _nodes_by_name(self) -> None:
+        resources = self._resources
+        if item := self._items.pop("feature", None):
+            if re.search(r"[|!]", item.value):
+                self._warner(item)("feature is ignored: a job names properties that its nodes must all have")
+            else:
+                with blaming(item.option):
+                    names = [check_name(name, "a node property") for name in re.split("[:&]", item.value)]
+                resources["properties"] = list(dict.fromkeys([*resources.get("properties", ()), *names]))
+        if item := self._items.pop("host", None):
+            if nodes_in(resources) > 1 or not re.fullmatch(r"\w[\w.-]*", item.value):
+                self._warner(item)("the host list is ignored: name each host, as in nodes=n1:ppn=2+n2:ppn=2")
+                return
+            chunk = resources["chunks"][0] if "chunks" in resources else {"nodes": 1, "ppn": cpus_in(resources)}
+            kept = {key: value for key, value in resources.items() if key not in SHAPE_FIELDS}
+            self._resources = {"chunks": [{**chunk, "host": item.value.lower()}], **kept}
+
+    def _leave(self, item: Item) -> None:
+        if item.name in _REFUSED:
+            raise item.option.refusal(f"{item.name} is not supported: {_REFUSED[item.name]}")
+        if not (why := _WHY_NOT.get(item.name)):
+            import difflib
+
+            close = difflib.get_close_matches(item.name, _COMMON, 1, 0.8)
+            why = "Windlass has no such resource" + (f' (did you mean "{close[0]}"?)' if close else "")
+        self._warner(item)(f"{item.name} is ignored: {why}")
+
+
+def _plain_value(item: Item) -> str:
+    if item.name == "image" and re.fullmatch(r"\w[\w./:@-]{0,252}", item.value):
+        return item.value
+    if item.name == "advres":
+        # Moab numbers a reservation's instances, and allows names that Kubernetes does not.
+        name = re.sub(r"\.[0-9.]+$", "", check_name(item.value, "a reservation"))
+        return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or name
+    return check_name(item.value, f"a name for {item.name}")
+
+
+def _survives(field: str, shape: Json) -> bool:
+    """Whether a field of an altered job stays when the job gets a new shape."""
+    replaced = field in _MEMORY_FIELDS and not shape.keys().isdisjoint(_MEMORY_FIELDS)
+    return field not in SHAPE_FIELDS and field not in shape and not replaced
+
+
+def nodes_in(resources: Json) -> int:
+    return sum(chunk.get("nodes", 1) for chunk in resources.get("chunks") or [resources])
+
+
+def cpus_in(resources: Json) -> int:
+    parts = resources.get("chunks") or [resources]
+    return resources.get("cpus") or resources.get("ncpus") or sum(p.get("nodes", 1) * p.get("ppn", 1) for p in parts)

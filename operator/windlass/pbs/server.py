@@ -1,0 +1,96 @@
+"""What the commands need to know of the site: its name in job ids, its shared storage and its node properties."""
+
+import os
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from windlass.api import API_VERSION
+from windlass.cluster.client import ApiError, Client, Json
+from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, shown
+
+API = f"/apis/{API_VERSION}"
+DEFAULT_NAME = "windlass"
+
+
+class Offline:
+    """The site that `qsub --dry-run` assumes: every path is on shared storage, and a name in nodes= is a host."""
+
+    @property
+    def name(self) -> str:
+        return DEFAULT_NAME
+
+    def shared_path(self, path: str, *, writing: bool = False) -> str | None:
+        """The path under which jobs see a path of this host, if they do."""
+        return path
+
+    def describe_storage(self) -> str:
+        return "shared storage"
+
+    def is_property(self, name: str) -> bool:
+        return False
+
+
+class Server(Offline):
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    @classmethod
+    def connect(cls) -> Self:
+        return cls(Client.connect())
+
+    @cached_property
+    def policy(self) -> Json:
+        try:
+            return dict(self.client.get(f"{API}/schedulingpolicies/default").get("spec", {}))
+        except ApiError as error:
+            if error.status == 404:
+                return {}
+            raise
+
+    @property
+    def name(self) -> str:
+        return str(self.policy.get("serverName", DEFAULT_NAME))
+
+    def user(self) -> str:
+        """Who the cluster takes the caller for."""
+        review = self.client.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+        return str(review["status"]["userInfo"]["username"])
+
+    @cached_property
+    def queues(self) -> list[Json]:
+        return list(self.client.list(f"{API}/queues"))
+
+    def find_queue(self, name: str) -> Json | None:
+        named = (queue for queue in self.queues if queue["metadata"]["name"] == name)
+        aliased = (queue for queue in self.queues if name in queue.get("spec", {}).get("aliases", ()))
+        return next(named, None) or next(aliased, None)
+
+    def queue(self, name: str) -> Json:
+        if queue := self.find_queue(name):
+            return queue
+        raise PbsError(f"Unknown queue {shown(name)}", UNKNOWN_QUEUE)
+
+    def shared_path(self, path: str, *, writing: bool = False) -> str | None:
+        # The longest mount decides, since one may lie within another.
+        mounts = sorted(self.policy.get("sharedStorage", ()), key=lambda mount: -len(mount["mountPath"]))
+        written, real = PurePosixPath(os.path.normpath(path)), Path(os.path.realpath(path))
+        for candidate, key in ((written, "mountPath"), (real, "mountPath"), (real, "hostPath")):
+            for mount in mounts:
+                if key in mount and candidate.is_relative_to(mount[key]):
+                    if writing and mount.get("readOnly"):
+                        return None
+                    return str(mount["mountPath"] / candidate.relative_to(mount[key]))
+        return None
+
+    def describe_storage(self) -> str:
+        paths = [mount["mountPath"] for mount in self.policy.get("sharedStorage", ()) if not mount.get("readOnly")]
+        return f"shared storage ({', '.join(paths) or 'SchedulingPolicy/default spec.sharedStorage lists none'})"
+
+    def is_property(self, name: str) -> bool:
+        return name in self._properties
+
+    @cached_property
+    def _properties(self) -> set[str]:
+        pools = self.client.list(f"{API}/nodepools")
+        return {name for pool in pools for name in pool.get("spec", {}).get("properties", ())}
