@@ -66,10 +66,17 @@ class Formula:
         self._caps: Values = {name: cap or math.inf for name, cap in dict(policy.caps).items()}
         self._least_run_time = policy.minimum_run_time
         self._service = [(self.weights[name], self._caps[name]) for name in ("service", *FACTORS["service"])]
+        # The common case: queue time alone, with no cap.
+        plain = not (self.weights["expansionFactor"] or self.weights["bypass"])
+        plain &= self._caps["service"] == self._caps["queueTime"] == math.inf
+        self._per_second = self.effective_weight("queueTime") / 60 if plain else None
         self.weighs_resources = any(map(self.effective_weight, FACTORS["resources"]))
 
     def effective_weight(self, factor: str) -> float:
         return self.weights[factor] * next(self.weights[c] for c, factors in FACTORS.items() if factor in factors)
+
+    def points(self, factor: str, value: float) -> float:
+        return self.effective_weight(factor) * min(self._caps[factor], value)
 
     def component(self, name: str, values: Values) -> float:
         inner = sum(self.weights[factor] * min(self._caps[factor], values[factor]) for factor in FACTORS[name])
@@ -81,6 +88,8 @@ class Formula:
 
     def service(self, wait: float, run_time: float, bypassed: int) -> float:
         """The same as `component("service", service_values(...))`, for the cycle's inner loop."""
+        if self._per_second is not None:
+            return self._per_second * wait
         (weight, cap), (time_weight, time_cap), (expansion_weight, expansion_cap), (bypass_weight, bypass_cap) = (
             self._service
         )
@@ -100,7 +109,7 @@ class Formula:
                 value=values[name],
                 weight=self.effective_weight(name),
                 cap=self._caps[name] if self._caps[name] < math.inf else None,
-                points=self.effective_weight(name) * min(self._caps[name], values[name]),
+                points=self.points(name, values[name]),
             )
             for component, names in FACTORS.items()
             for name in names

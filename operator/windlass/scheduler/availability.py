@@ -4,7 +4,9 @@ import heapq
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import partial
 from operator import itemgetter
+from typing import NamedTuple
 
 from windlass.policy.hosts import NO_ROOM, Host, Room
 from windlass.policy.request import Request
@@ -15,11 +17,32 @@ from windlass.scheduler.placement import Listed, place, usable_cpus
 from windlass.scheduler.profile import Profile, negative
 from windlass.scheduler.ranking import Domain, Ranking
 
+_WORTH_SUMMING = 4  # Nodes with a free CPU.
+_MOST_LEFTOVERS = 16
+
 
 def _closed_until(windows: Sequence[Window], start: float, end: float) -> float | None:
     """The end of the last window within the span, if there is one."""
     position = bisect_left(windows, end, key=itemgetter(0))
     return windows[position - 1][1] if position and windows[position - 1][1] > start else None
+
+
+class _Leftover(NamedTuple):
+    """Bounds on what is free now for a duration, or longer. They spare most jobs a scan of nodes that are draining."""
+
+    duration: float
+    cpus: int
+    most_cpus: int
+    most_gpus: int
+
+    @classmethod
+    def of(cls, duration: float, rooms: list[Room]) -> "_Leftover":
+        usable = [room for room in rooms if room[0] > 0] or [NO_ROOM]
+        return cls(duration, sum(r[0] for r in usable), max(r[0] for r in usable), max(r[1] for r in usable))
+
+    def may_hold(self, request: Request) -> bool:
+        first = request.parts[0]
+        return request.cpus <= self.cpus and first.cpus <= self.most_cpus and first.gpus <= self.most_gpus
 
 
 class Availability:
@@ -38,7 +61,8 @@ class Availability:
         self._free_cpus = list(free_cpus)
         self._rankings: dict[Domain, Ranking] = {}
         # Room only shrinks during a cycle, so a request that did not fit for some time will not fit for longer.
-        self._too_long: dict[tuple[NodeSet, Request], float] = {}
+        self._too_long: dict[tuple[NodeSet, Domain, Request], float] = {}
+        self._leftovers: dict[tuple[NodeSet, Domain], list[_Leftover]] = {}
         self._openings: dict[tuple[int, float, float], float] = {}
 
     def fork(self) -> "Availability":
@@ -65,24 +89,27 @@ class Availability:
             self._openings[key] = start
         return self._openings[key]
 
-    def _ranking(self, domain: Domain) -> Ranking:
-        if domain not in self._rankings:
-            self._rankings[domain] = Ranking(domain, self._free_cpus)
-        return self._rankings[domain]
-
     def place_now(self, nodes: NodeSet, request: Request, duration: float) -> Shares | None:
         """Nodes that are free now, and that nothing has booked or reserved before the job would end."""
         now = self._now
         for domain in nodes.domains:
-            ranking = self._ranking(domain)
-            if ranking.free_cpus < request.cpus or (request.scatter and len(ranking) < request.pieces):
+            if (ranking := self._rankings.get(domain)) is None:
+                ranking = self._rankings[domain] = Ranking(domain, self._free_cpus)
+            if ranking.free_cpus < request.cpus:
                 continue
-            if duration >= self._too_long.get((nodes, request), math.nan):
-                return None
-            if shares := place(request, self._hosts, ranking, lambda node: self.room(nodes, node, now, now + duration)):
+            leftovers = self._leftovers.get((nodes, domain), ())
+            known = next((left for left in leftovers if left.duration <= duration), None) if leftovers else None
+            if known and not known.may_hold(request):
+                continue
+            if duration >= self._too_long.get((nodes, domain, request), math.nan):
+                continue
+            room = partial(self.room, nodes, start=now, end=now + duration)
+            if shares := place(request, self._hosts, ranking, room):
                 return shares
-            if domain is nodes.domains[-1]:
-                self._too_long[nodes, request] = duration
+            self._too_long[nodes, domain, request] = duration
+            if len(ranking) >= _WORTH_SUMMING and not (known and known.duration == duration):
+                left = _Leftover.of(duration, [room(node) for _, node in ranking.largest()])
+                self._leftovers[nodes, domain] = sorted([left, *leftovers], reverse=True)[-_MOST_LEFTOVERS:]
         return None
 
     def place_at(
@@ -121,6 +148,17 @@ class Availability:
         total = 0
         due: Iterable[int] = domain.nodes
         changes: list[tuple[float, int]] = []
+        if start == self._now:
+            # On a busy cluster most nodes are too full to give anything before their next step.
+            least, free_cpus, profiles = min(part.cpus for part in request.parts), self._free_cpus, self._profiles
+            due = []
+            for node in domain.nodes:
+                times = profiles[node].times
+                if free_cpus[node] >= least or (len(times) > 1 and times[1] <= start):
+                    due.append(node)
+                elif len(times) > 1:
+                    changes.append((times[1], node))
+            heapq.heapify(changes)
         while start < before:
             for node in due:
                 cpus, may_rise = self._outlook(nodes, node, request, start, duration)
@@ -173,6 +211,7 @@ class Availability:
     def release_early(self, shares: Shares, start: float, end: float) -> None:
         """A job that was to run until `end` will be gone by `start`."""
         self._too_long.clear()
+        self._leftovers.clear()
         for share in shares:
             if (node := self._index.get(share.node)) is not None:
                 self._profiles[node] = self._profile(node).less(negative(share.room), start, end)

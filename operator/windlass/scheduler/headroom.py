@@ -30,9 +30,6 @@ class Headroom:
     def used(self, tally: Tally) -> Use:
         return self._changed.get(tally) or self._used.get(tally, NO_USE)
 
-    def is_booked(self, tally: Tally) -> bool:
-        return tally in self._profiles and self._profiles[tally].dips
-
     def _profile(self, tally: Tally) -> Profile:
         if tally not in self._profiles:
             releases = [*self._holders.get(tally, {}).values(), *self._started.get(tally, ())]
@@ -42,11 +39,12 @@ class Headroom:
     def exceeded(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> Rule | None:
         """The first limit that a job would break at some time between start and end."""
         for rule in rules:
-            if start > self._now or rule.tally in self._profiles:
-                peak = -self._profile(rule.tally).during(start, end)[rule.position]
+            tally, position, value, _, _ = rule
+            if start > self._now or tally in self._profiles:
+                peak = -self._profile(tally).during(start, end)[position]
             else:
-                peak = self.used(rule.tally)[rule.position]
-            if use[rule.position] and peak + use[rule.position] > rule.value:
+                peak = self.used(tally)[position]
+            if peak + use[position] > value and use[position]:
                 return rule
         return None
 

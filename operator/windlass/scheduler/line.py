@@ -30,6 +30,13 @@ class Turn(NamedTuple):
         return self.cohort.jobs[self.position]
 
 
+def _last_to_first(turns: list[Turn]) -> list[Turn]:
+    # Numbers sort several times faster than tuples, and leave the second sort little to do.
+    turns.sort(key=lambda turn: turn.rank[0], reverse=True)
+    turns.sort(reverse=True)
+    return turns
+
+
 class Line:
     """Holds only the first job of each cohort. The next joins when `advance` asks for it."""
 
@@ -48,8 +55,8 @@ class Line:
             by_queue = sorted(cohorts, key=lambda c: (c.demand.credentials.queue, -c.demand.priority))
             for _, in_queue in groupby(by_queue, lambda c: c.demand.credentials.queue):
                 self._apply_own_priorities(in_queue)
-        self._heap = [self.turn(cohort, 0) for cohort in state.cohorts.values()]
-        heapq.heapify(self._heap)
+        self._firsts = _last_to_first([self.turn(cohort, 0) for cohort in state.cohorts.values()])
+        self._heap: list[Turn] = []  # Those that join later.
 
     def _apply_own_priorities(self, cohorts: Iterator[Cohort]) -> None:
         """A job steps back behind its owner's more urgent ones. None steps forward, so other users never lose."""
@@ -96,23 +103,23 @@ class Line:
         rank = self.rank(cohort, job)
         # A job is reached only through the older ones of its cohort, so these go ahead with it.
         claims = self._claimants and cohort in self._claimants and job <= self._claimants[cohort]
-        tier = PREEMPTING if claims else self.tier(cohort)
+        tier = PREEMPTING if claims else self.tier(cohort) if cohort.terms.guarantees else BORROWING
         return Turn(tier, (cohort.run_time, *rank) if self._shortest_first else rank, cohort, position)
 
     def __iter__(self) -> Iterator[Turn]:
-        while self._heap:
-            turn = heapq.heappop(self._heap)
+        firsts, heap = self._firsts, self._heap
+        while firsts or heap:
+            turn = heapq.heappop(heap) if heap and (not firsts or heap[0] < firsts[-1]) else firsts.pop()
             # Starts earlier in the cycle may have used up the queue's guarantee.
             if PREEMPTING < turn.tier < BORROWING and (tier := self.tier(turn.cohort)) != turn.tier:
-                heapq.heappush(self._heap, turn._replace(tier=tier))
+                heapq.heappush(heap, turn._replace(tier=tier))
             else:
                 yield turn
 
     def shortest_first(self, turns: list[Turn]) -> Iterator[Turn]:
         """Lines these jobs up again by run time. Guarantees still come first."""
         self._shortest_first = True
-        self._heap = [Turn(tier, (cohort.run_time, *rank), cohort, position) for tier, rank, cohort, position in turns]
-        heapq.heapify(self._heap)
+        self._firsts = _last_to_first([Turn(t.tier, (t.cohort.run_time, *t.rank), t.cohort, t.position) for t in turns])
         return iter(self)
 
     def advance(self, turn: Turn) -> None:

@@ -144,7 +144,7 @@ class Plan:
         # Whether only a Reservation keeps the job from starting now.
         reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, cohort.duration)
         if self.is_behind(turn):
-            self.wait(turn, reasons.reservation(cohort.demand, nodes) if reserved_out else reasons.priority(request))
+            self.wait(turn, reasons.reservation(cohort.demand, nodes) if reserved_out else cohort.behind)
             return False
         key = (nodes, request, cohort.terms.running)
         if not self._hopeless or key not in self._hopeless or cohort.duration < self._hopeless[key][0]:
@@ -153,7 +153,7 @@ class Plan:
                 if self._hold(turn, why, *found):
                     self._booked[nodes.lane] = self._booked.get(nodes.lane, 0) + 1
                 return True
-            why = reasons.priority(request)
+            why = cohort.behind
             if nodes.closed and self.availability.earliest(nodes.unreserved, request, self._now, cohort.duration):
                 why = reasons.reservation(cohort.demand, nodes)
             self._hopeless[key] = (cohort.duration, why)

@@ -39,6 +39,7 @@ class Cohort:
     terms: Terms
     use: Use
     duration: float
+    behind: Wait  # Its reason when nothing but the jobs ahead of it stops it.
     run_time: float = 0
     base_priority: float = 0  # All but the service component, which grows with time.
     jobs: list[Waiting] = field(default_factory=list)
@@ -153,6 +154,7 @@ class State:
             terms=self.limits.terms(demand.credentials),
             use=demand.least_use,
             duration=demand.walltime + self.overhead if demand.walltime else math.inf,
+            behind=reasons.priority(demand.request),
         )
         self._rate(cohort)
         return cohort
