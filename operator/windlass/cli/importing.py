@@ -59,7 +59,9 @@ def import_(
     )
     refused = imported.report.unsupported if strict else []
     if not refused:
-        print(imported.manifests(), end="", flush=True)
+        # Manifests are UTF-8 whatever the locale.
+        sys.stdout.buffer.write(imported.manifests().encode())
+        sys.stdout.flush()
     for line in imported.report.lines():
         print(printable(line).replace("\n", r"\n"), file=sys.stderr)
     if refused:

@@ -60,6 +60,8 @@ class Draft:
         return self.put(setting, path, value if earlier is None else tightest(earlier, value))
 
     def extend(self, setting: Setting, path: str, value: str) -> None:
+        if len(value) > 253:
+            raise setting.error("a name has at most 253 characters")
         if self.get(path) is None:
             self.set(path, [])
         if len(self.get(path)) == MOST_ENTRIES:

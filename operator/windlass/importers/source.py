@@ -105,8 +105,10 @@ class Source:
             first, text = 0, ""
 
     def check_text(self, line: int, text: str) -> None:
-        if re.search(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]", text):
+        if "\ufffd" in text or "\0" in text:
             raise self.error(line, "this is not UTF-8 text: convert the file, for example with iconv")
+        if re.search(r"[\x01-\x08\x0b-\x1f\x7f]", text):
+            raise self.error(line, "the line holds control characters, such as a terminal's colour codes")
 
     def check_kind(self, line: int, text: str, option: str) -> None:
         """Refuses a line that belongs in another kind of file. The grammars are loose enough to accept each other."""

@@ -151,6 +151,8 @@ def translate_server_access(migration: Migration, server: Holder) -> None:
             entry.setting.not_needed("a host had to be both trusted and in acl_hosts, and this one is not")
         trusted = allowed if trusted is None else acl.intersect(trusted, allowed)
         _write_denied(policy, "hosts", hosts.denied)
+        for entry in hosts.denied:
+            entry.setting.warn("Torque let its own host and compute nodes pass this entry. Here a denial always wins.")
     if trusted is not None:
         _write(policy, "submit.hosts", "hosts", trusted)
     by_name = trusted if trusted and any(entry.name != "*" for entry in trusted) else None

@@ -1,5 +1,6 @@
 """YARN's ACLs. There a grant anywhere on the path admits; here every ACL on it restricts. So only leaves get one."""
 
+import re
 from typing import NamedTuple
 
 from windlass.importers.draft import Draft
@@ -21,8 +22,10 @@ class Grant(NamedTuple):
 def _names(setting: Setting, half: str) -> list[str]:
     names = [name for name in map(str.strip, half.split(",")) if name]
     for name in names:
-        if len(name) > 253 or not name.isprintable():
+        if len(name) > 253 or re.search(r"[\x00-\x1f\x7f]", name):
             raise setting.error("a name has at most 253 characters, on one line: is a comma missing?")
+        if re.search(r"\s", name):
+            setting.warn(f'Only commas separate names, so "{name}" is one name. It is imported so.')
         # Each of these was a plain name in YARN, and could mean more here.
         if len(names) > 1 and name == "*":
             setting.warn('A "*" among other names matched nobody in YARN. It is left out.')

@@ -68,9 +68,10 @@ class _Properties:
         try:
             self._parser.Parse(self._source.data, True)
         except expat.ExpatError as error:
-            first = self._source.data.decode("utf-8-sig", errors="replace").lstrip().partition("\n")[0]
+            lines = map(str.strip, self._source.data[:LONGEST_LINE].decode("utf-8-sig", errors="replace").split("\n"))
+            first = next((line for line in lines if line and not line.startswith("#")), "")
             self._source.check_kind(error.lineno, first, "--yarn")
-            cause = f"not well-formed XML ({expat.ErrorString(error.code)}): --yarn takes capacity-scheduler.xml"
+            cause = f"not valid XML: {expat.ErrorString(error.code)}, at column {error.offset + 1}"
             raise self._source.error(error.lineno, cause) from None
         except (LookupError, UnicodeError):
             raise self._source.error(1, "the XML declares an encoding that is not known: save it as UTF-8") from None

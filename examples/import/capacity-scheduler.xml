@@ -1,0 +1,63 @@
+<?xml version="1.0"?>
+<configuration>
+  <property>
+    <name>yarn.scheduler.capacity.root.queues</name>
+    <value>research,default</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.acl_submit_applications</name>
+    <value> </value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.acl_administer_queue</name>
+    <value> ops</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.capacity</name>
+    <value>70</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.maximum-capacity</name>
+    <value>90</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.queues</name>
+    <value>Genomics,climate</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.Genomics.capacity</name>
+    <value>3w</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.Genomics.acl_submit_applications</name>
+    <value>ann genomics</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.Genomics.user-limit-factor</name>
+    <value>2</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.climate.capacity</name>
+    <value>1w</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.climate.acl_submit_applications</name>
+    <value> climate</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.default.capacity</name>
+    <value>30</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.default.maximum-capacity</name>
+    <value>50</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.default.acl_submit_applications</name>
+    <value>*</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.queue-mappings</name>
+    <value>g:climate:climate</value>
+  </property>
+</configuration>

@@ -1,0 +1,136 @@
+"""Untidy, wrong and hostile files, and the command around the import."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.importing import EXAMPLES, Import, needs_samples, queue, sample_sites, xml
+from windlass.api.manifests import ManifestError
+from windlass.importers.source import LARGEST_FILE
+
+UNTIDY = {
+    "Windows line ends": lambda data: data.replace(b"\n", b"\r\n"),
+    "a byte-order mark": lambda data: b"\xef\xbb\xbf" + data,
+    "blank lines": lambda data: data.replace(b"\n", b"\n \n"),
+    "no last line end": lambda data: data.rstrip(),
+}
+UNTIDY_LINES = {
+    "tabs": lambda data: data.replace(b" ", b"\t"),
+    "inline comments": lambda data: data.replace(b"\n", b" # it's Andr\xe9's; x=1\n"),
+    "indentation": lambda data: data.replace(b"\n", b"\n   "),
+}
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_an_untidy_file_gives_the_clean_result(kind):
+    data = EXAMPLES[kind].read_bytes()
+    clean = Import(**{kind: data}).result.objects
+    for name, change in (UNTIDY if kind == "yarn" else UNTIDY | UNTIDY_LINES).items():
+        assert Import(**{kind: change(data)}).result.objects == clean, name
+
+
+@pytest.mark.parametrize(("kind", "given"), [(a, b) for a in EXAMPLES for b in EXAMPLES if a != b])
+def test_a_file_of_another_kind_is_refused(kind, given):
+    with pytest.raises(ManifestError, match=rf"^{kind}:\d+: .*give this file to --{given}"):
+        Import(**{kind: EXAMPLES[given]})
+
+
+ENTITIES = '<!DOCTYPE c [\n<!ENTITY a "aaaa"><!ENTITY b "&a;&a;">]><configuration>&b;</configuration>'
+DEEP = {f"root{'.q' * depth}.queues": "q" for depth in range(17)}
+REFUSED = [
+    ("qmgr", "", "qmgr:1: there is no qmgr command"),
+    ("qmgr", "c q a\nQueue: a", 'qmgr:2: "Queue:" is not a qmgr command'),
+    ("qmgr", "c q a\ns q a enabled", 'qmgr:2: expected "attribute = value"'),
+    ("qmgr", "s q a priority =", "qmgr:1: priority has no value"),
+    ("qmgr", "set queue enabled = 1", "qmgr:1: expected the name of a queue"),
+    ("qmgr", 's q a comment = "x', "qmgr:1: a quote is not closed"),
+    ("qmgr", "c q a\n\ns q a acl_user_enable = ture", "qmgr:3: queue a acl_user_enable = ture: expected True or"),
+    ("qmgr", "s q a resources_max.mem = 4 GiB", "expected a size"),
+    ("qmgr", "s q a max_run = 5", "expected a limit such as"),
+    ("qmgr", 'qmgr -c "c q $NAME"', "a shell would fill in"),
+    ("qmgr", "c q a".encode("utf-16"), "qmgr:1: this is not UTF-8 text"),
+    ("qmgr", "c q \x1b[1ma", "control characters"),
+    ("qmgr", "s s comment = " + "x" * 70_000, "qmgr:1: the line is over the limit of 65,536"),
+    ("qmgr", b" " * (LARGEST_FILE + 1), "qmgr is over the limit of 4 MiB"),
+    ("qmgr", "".join(f"c q q{n}\n" for n in range(2001)), "qmgr:2001: create queue q2000: the site is over"),
+    ("nodes", "a np=four", "nodes:1: a np=four: expected a whole number"),
+    ("nodes", "a\nA", 'nodes:2: node "A" is on line 1 already'),
+    ("nodes", "n[9-1]", "runs backwards"),
+    ("nodes", "n[1-999999999]", "over the limit of 10,000 nodes"),
+    ("nodes", "n[1-9999] " + "p " * 99, "over 100,000 settings"),
+    ("nodes", "#!/bin/sh\nhostname", "this is a script"),
+    ("maui", "dear reader", "maui:1: there is no Maui parameter"),
+    ("maui", "LOGLEVEL 3\nUSERCFG[ann MAXJOB=1", 'maui:2: expected "NAME value"'),
+    ("maui", "USERCFG[ann] MAXJOB 1", "maui:1: expected ATTRIBUTE=value"),
+    ("maui", "USERCFG[ann] MAXJOB=many", "expected a whole number"),
+    ("maui", "SRCFG[a] HOSTLIST=n(1", "this is not one: missing )"),
+    ("maui", "SRCFG[a] HOSTLIST=" + "[0-9]" * 12, "over the limit of 10,000 nodes"),
+    ("maui", "SRCFG[a] HOSTLIST=(.{30}){30}", "too large"),
+    ("maui", "SRCFG[a] HOSTLIST=n DAYS=MOM", '"Mom" is not a day'),
+    ("yarn", ENTITIES, "yarn:1: XML entities are not expanded"),
+    ("yarn", '<!DOCTYPE c SYSTEM "absent.dtd">\n<configuration>&a;</configuration>', "yarn:2: XML entities are not"),
+    ("yarn", "<configuration>\n<property>\n</configuration>", "yarn:3: not valid XML: mismatched tag"),
+    ("yarn", "<allocations/>", "expected <configuration>, but found <allocations>"),
+    ("yarn", "<configuration/>", "root.queues names no queue"),
+    ("yarn", "<configuration>" + "<a>" * 99, "nest deeper than the limit of 16"),
+    ("yarn", xml(DEEP), "yarn:18: "),
+    ("yarn", xml({"root.queues": "a", "root.a.capacity": "half"}), 'yarn:3: root.a.capacity = "half": expected a'),
+    ("yarn", xml({"root.queues": "a", "queue-mappings": "ann:a"}), "neither u:user:queue nor g:group:queue"),
+]
+
+
+@pytest.mark.parametrize(("kind", "content", "message"), REFUSED, ids=[row[2] for row in REFUSED])
+def test_bad_input_is_refused_with_its_place_and_cause(kind, content, message):
+    with pytest.raises(ManifestError, match=re.escape(message)):
+        Import(**{kind: content})
+
+
+@pytest.mark.timeout(20)
+def test_a_host_list_cannot_hang_the_import():
+    done = Import(nodes="a" * 60, maui="SRCFG[r] HOSTLIST=(a+)+b,(a|aa)*c")
+    assert done.spec("NodePool/r") == {"nodeNames": []}
+
+
+@needs_samples
+def test_real_files_import_with_every_line_accounted_for():
+    for files in sample_sites():
+        done = Import(**files)
+        assert len(done.reread()) == len(done.result.objects) > 0
+        assert "does not know" not in done.report, files
+        for kind, path in files.items():
+            starts = r"\s*<name>" if kind == "yarn" else r"\s*[^#\s]"
+            lines = {n for n, line in enumerate(path.read_text().splitlines(), 1) if re.match(starts, line)}
+            assert {s.line for s in done.result.report.settings if s.file == kind} >= lines, path
+
+
+def command(*arguments, stdin=b"", **env):
+    argv = [sys.executable, "-m", "windlass", "import", *map(str, arguments)]
+    return subprocess.run(argv, input=stdin, capture_output=True, check=False, env=env or None)
+
+
+def test_the_same_files_give_the_same_output_in_any_process():
+    arguments = [part for kind, path in EXAMPLES.items() for part in (f"--{kind}", path)]
+    first, second = (command(*arguments, PYTHONHASHSEED=seed) for seed in "12")
+    assert (first.returncode, first.stdout, first.stderr) == (0, second.stdout, second.stderr)
+    assert first.stdout.decode() == Import(**EXAMPLES).result.manifests()
+
+
+def test_strict_writes_nothing_when_a_setting_is_unsupported():
+    done = command("--strict", "--qmgr", EXAMPLES["qmgr"])
+    assert (done.returncode, done.stdout) == (1, b"")
+    assert b"server.qmgr:23: unsupported: queue long resources_max.cput" in done.stderr
+
+
+def test_strict_passes_a_clean_file_and_text_stays_text_in_any_locale():
+    text = queue(comment="f\u00f6r \u202eall")
+    done = command("--strict", "--qmgr", "-", stdin=text.encode(), PYTHONIOENCODING="ascii")
+    assert done.returncode == 0
+    assert "f\u00f6r" in done.stdout.decode()
+
+
+def test_an_error_in_the_last_file_leaves_no_output():
+    done = command("--qmgr", EXAMPLES["qmgr"], "--maui", "-", stdin=b"FSDEPTH 7\nFSPOLICY ON\nFSDECAY fast")
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert done.stderr == b"error: stdin:3: FSDECAY fast: expected a number, such as 10 or 0.5\n"
