@@ -1,8 +1,11 @@
 PYTHON ?= python3
+DOCKER ?= docker
+IMAGE ?= localhost/windlass
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/windlass/__init__.py)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install unit test check format crds lock
+.PHONY: bench demo install unit test check format crds image kind lock
 
 install: $(INSTALLED)
 
@@ -11,11 +14,17 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+demo: install  ## Starts a sandbox, runs the examples, and ends it. KEEP=1 leaves it up
+	PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
+
 unit: install  ## The pure logic alone: no cluster, no root
 	$(BIN)/pytest -q tests/unit
 
 test: install  ## Everything. The end-to-end tests need root
 	$(BIN)/pytest -q --durations=10 tests/unit tests/integration tests/e2e
+
+bench: install  ## About 15 minutes, on an otherwise idle machine. ARGS="--only small --repeats 1" runs a part
+	$(BIN)/python -m tests.benchmarks.run $(ARGS)
 
 check: install
 	$(BIN)/ruff check .
@@ -27,8 +36,20 @@ format: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
-crds: install  ## After a change under operator/windlass/api
-	$(BIN)/windlass crds --dir crds
+crds: install  ## Everything generated: after a change of api/, controller/install.py, tools/ or the version
+	$(BIN)/python -m tools.generate
+
+image:  ## Needs Docker, or DOCKER=podman
+	$(DOCKER) build --tag $(IMAGE):$(VERSION) .
+
+kind: image  ## A kind cluster with Windlass installed. Needs Docker, kind and Helm
+	kind get clusters | grep -qx windlass || kind create cluster --config kind-config.yaml
+	$(DOCKER) pull busybox:1.37
+	$(DOCKER) tag busybox:1.37 localhost/busybox:1
+	kind load docker-image --name windlass $(IMAGE):$(VERSION) localhost/busybox:1
+	helm upgrade --install windlass charts/windlass --kube-context kind-windlass --namespace windlass-system \
+		--create-namespace --wait --set image.repository=$(IMAGE) \
+		--set-string podAnnotations.image-id=$$($(DOCKER) image inspect --format '{{.Id}}' $(IMAGE):$(VERSION))
 
 lock:  ## After a change of dependencies. Needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --extra dev pyproject.toml -o constraints.txt

@@ -198,7 +198,7 @@ def test_a_second_sandbox_runs_beside_the_first_and_down_leaves_nothing(real_san
     directory = tmp_path / ("a long name, with spaces " * 5).strip()
     directory.mkdir()
     (directory / "notes.txt").write_text("mine")
-    up = [*WINDLASS_SANDBOX, "up", "--dir", directory, "--nodes", "1"]
+    up = [*WINDLASS_SANDBOX, "up", "--dir", directory, "--nodes", "1", "--no-operator"]
     down = [*WINDLASS_SANDBOX, "down", "--dir", directory]
     try:
         # Returns only if no process of the sandbox holds the command's output open.

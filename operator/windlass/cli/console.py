@@ -22,6 +22,7 @@ class Format(StrEnum):
 
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the kubeconfig's.")]
 Files = Annotated[
     list[Path] | None,
     typer.Option("--filename", "-f", help='Manifests: a file, a folder or "-". May be repeated.', show_default=False),

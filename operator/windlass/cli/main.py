@@ -4,7 +4,7 @@ import typer
 
 from windlass import __version__
 from windlass.api.manifests import ManifestError
-from windlass.cli import importing, operator, sandbox, simulate
+from windlass.cli import accounting, can_i, hooks, importing, jobs, lint, operator, sandbox, shares, simulate
 from windlass.cli.console import fail
 from windlass.cluster.client import ApiError
 from windlass.policy.refusal import Refusal
@@ -16,11 +16,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for view in (jobs.explain, jobs.priority, jobs.logs, shares.queues, shares.fairshare, shares.usage):
+    app.command()(view)
 app.command()(operator.run)
 app.command()(operator.crds)
+app.add_typer(hooks.app, name="hook")
 app.add_typer(sandbox.app, name="sandbox")
 app.command("import")(importing.import_)
 app.command()(simulate.simulate)
+app.command()(accounting.accounting)
+app.command()(lint.lint)
+app.command("can-i")(can_i.can_i)
 
 
 @app.command()

@@ -388,10 +388,10 @@ class Roster:
                 return Wait("Cancelled", f'spec.array.cancel of its array "{member.job}" names it')
         return entry.end
 
-    def defaults(self, entry: Entry) -> JobDefaults:
+    def defaults(self, job: Job) -> JobDefaults:
         """Those of the job's queue, or the policy's if the queue is gone."""
         try:
-            return defaults_of(self.state.site, entry.job.status.queue or "")
+            return defaults_of(self.state.site, job.status.queue or "")
         except Refusal:
             return self.state.site.policy.defaults
 

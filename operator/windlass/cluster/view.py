@@ -1,9 +1,11 @@
 """A cluster as one command sees it: read once, through the same cache and roster as the operator."""
 
+import re
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.usage import UsageRecord
 from windlass.cluster.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
@@ -29,12 +31,32 @@ class View(NamedTuple):
 
     def find(self, reference: str, namespace: str) -> Entry:
         """A job by its name in the namespace, or by an id such as `12`, `12.server` or `12[3]`."""
-        entries = self.roster.entries.values()
-        named = (e for e in entries if (e.job.metadata.namespace, e.job.name) == (namespace, reference))
-        numbered = (e for e in entries if job_number(e.job) == reference.partition(".")[0].removesuffix("[]"))
-        if entry := next(named, None) or next(numbered, None):
-            return entry
-        raise ApiError(404, f'there is no job "{reference}" in namespace "{namespace}", and none with that id')
+        job = _choose([entry.job for entry in self.roster.entries.values()], reference, namespace)
+        return self.roster.entries[job.metadata.uid]
+
+
+def _choose(jobs: list[Job], reference: str, namespace: str) -> Job:
+    named = (job for job in jobs if (job.metadata.namespace, job.name) == (namespace, reference))
+    numbered = (job for job in jobs if job_number(job) == reference.partition(".")[0].removesuffix("[]"))
+    if job := next(named, None) or next(numbered, None):
+        return job
+    raise ApiError(404, f'there is no job "{reference}" in namespace "{namespace}", and none with that id')
+
+
+def find_job(client: Client, reference: str, namespace: str) -> Job:
+    """As `View.find`, without reading every job."""
+    bodies: list[Json] = []
+    if re.fullmatch(r"[-a-z0-9.]+", reference):
+        bodies += client.list(Job.path(namespace=namespace), fieldSelector=f"metadata.name={reference}")
+    if not bodies and (number := re.match(r"[0-9]{1,18}", reference)):
+        by_id = {"fieldSelector": f"status.id={int(number[0])}", "resourceVersion": 0}
+        try:
+            bodies += client.list(Job.path(), **by_id)
+        except ApiError as error:
+            if error.status != _FORBIDDEN:
+                raise
+            bodies += client.list(Job.path(namespace=namespace), **by_id)
+    return _choose([Job.from_stored(body) for body in bodies], reference, namespace)
 
 
 def job_number(job: Job) -> str:

@@ -57,6 +57,7 @@ class Events:
         self._any.set()
 
     async def run(self) -> None:
+        metrics.PENDING_EVENTS.set_function(self._waiting.__len__)
         while True:
             await self._any.wait()
             if self._idle_for() < _LULL:

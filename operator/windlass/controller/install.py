@@ -60,6 +60,15 @@ OPERATOR_ROLE = [
     _rule("", ["configmaps"], ["get", "update", "patch"], "windlass-job-ids", "windlass-dedicated-nodes"),
 ]
 
+# For the chart's hooks, and only while they run.
+CONFIGURE_ROLE = [_rule(GROUP, list(CONFIGURATION), ["list", "create", "patch"]), _rule("", ["nodes"], ["list"])]
+CLEAN_UP_ROLE = [_rule("", ["nodes"], ["get", "list", "patch"])]
+CLEAN_UP_NAMESPACE_ROLE = [
+    _rule("", ["pods"], ["list"]),
+    _rule("", ["configmaps"], ["delete"], "windlass-dedicated-nodes"),
+    _rule("coordination.k8s.io", ["leases"], ["delete"], "windlass"),
+]
+
 
 def webhook_configurations(operator_user: str, client_config: Callable[[str], Json]) -> list[Json]:
     """`client_config` gives the way to reach a path of the webhook. Both configurations fail closed."""

@@ -11,7 +11,7 @@ from windlass.api.job_status import Stopping
 from windlass.cluster.cache import PODS
 from windlass.cluster.client import ApiError
 from windlass.cluster.pods import Pod
-from windlass.cluster.roster import Entry, Roster
+from windlass.cluster.roster import Roster
 from windlass.controller.api import CONFLICT, NOT_FOUND, Api, is_transient
 from windlass.controller.companions import companions
 from windlass.controller.launch import Launch
@@ -36,7 +36,7 @@ class Launcher:
         self._cache = roster.cache
         self._settings = settings
 
-    async def create(self, entry: Entry, job: Job, ranks: Iterable[int], now: float) -> Stopping | None:
+    async def create(self, job: Job, ranks: Iterable[int], now: float) -> Stopping | None:
         """Why the attempt must be given up, if the pods cannot be made. A fault that may pass is raised."""
 
         def stop(phase: str, reason: str, message: str, *, setback: bool = True) -> Stopping:
@@ -48,7 +48,7 @@ class Launcher:
             return stop("Failed", "Unreadable", problem)
         if gone := [share.node for share in job.status.placement if share.node not in state.fleet.index]:
             return stop("Queued", "StartFailed", f"node {gone[0]} has left its pool")
-        defaults = self._roster.defaults(entry)
+        defaults = self._roster.defaults(job)
         launch = Launch(job, defaults, state.site.policy, settings.toolbox_image, settings.cluster_domain)
         pending = iter(ranks)
         failures: list[ApiError] = []
@@ -123,7 +123,9 @@ class Launcher:
                 raise result
 
     async def delete(self, pod: Pod) -> None:
-        if not pod.deleting and (body := await self._api.delete(_path(pod), pod.uid)) and body["kind"] == "Pod":
+        body = None if pod.deleting else await self._api.delete(_path(pod), pod.uid)
+        # If the garbage collector was quicker, the answer is a pod without a version.
+        if body and body["kind"] == "Pod" and "resourceVersion" in body["metadata"]:
             self._cache.put(PODS, body)
 
     async def delete_service(self, job: Job) -> None:

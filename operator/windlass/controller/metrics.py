@@ -2,6 +2,7 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
+from itertools import chain
 from typing import get_args
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
@@ -11,6 +12,7 @@ from prometheus_client.registry import Collector
 from windlass import __version__
 from windlass.api.job_status import Phase
 from windlass.cluster import summary
+from windlass.cluster.cache import CONFIGURATION, JOBS
 from windlass.cluster.roster import Roster
 from windlass.policy import fairshare
 
@@ -43,20 +45,34 @@ API_WRITES = Counter("windlass_api_writes", "Writes to the API server.", ["resou
 API_ERRORS = Counter("windlass_api_errors", "Failed requests, by HTTP status; 0 is no answer.", ["code"])
 RELISTS = Counter("windlass_lists", "Full lists that filled or repaired the cache.", ["resource"])
 PENDING_WRITES = Gauge("windlass_pending_jobs_to_reconcile", "Jobs that wait for a worker to write about them.")
+PENDING_EVENTS = Gauge("windlass_pending_events", "Kubernetes Events that wait to be written.")
 DROPPED_EVENTS = Counter("windlass_events_dropped", "Kubernetes Events that were given up under load.")
 
 
+_BY_QUEUE = (STARTED, BACKFILLED, PREEMPTED, CPU_SECONDS, WAIT, RUN)
+_queues_with_series: set[str] = set()
+
+
 def start_series(queues: list[str]) -> None:
-    """A rate needs a sample from before the first increment."""
-    for queue in queues:
-        for metric in (STARTED, BACKFILLED, PREEMPTED, CPU_SECONDS, WAIT, RUN):
+    """A rate needs a sample from before the first increment. A deleted queue's series end, so they stay bounded."""
+    for queue in _queues_with_series.difference(queues):
+        for metric in (*_BY_QUEUE, REQUEUED, FINISHED):
+            metric.remove_by_labels({"queue": queue})
+    for queue in set(queues) - _queues_with_series:
+        for metric in _BY_QUEUE:
             metric.labels(queue)
+        REQUEUED.labels(queue, "StartFailed")
+        FINISHED.labels(queue, "Succeeded", "Completed")
+    _queues_with_series.clear()
+    _queues_with_series.update(queues)
 
 
 for _direction in ("early", "late"):
     ESTIMATE_ERROR.labels(_direction)
 for _code in ("0", "429", "500"):
     API_ERRORS.labels(_code)
+for _reason in ("AccessDenied", "Invalid", "Unavailable", "InternalError"):
+    REFUSALS.labels(JOBS, _reason)
 
 
 class ClusterGauges(Collector):
@@ -71,7 +87,8 @@ class ClusterGauges(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         families: dict[str, GaugeMetricFamily] = {}
-        for name, help_text, labels, value in (*self._jobs(), *self._queues(), *self._pools(), *self._fair_share()):
+        samples = chain(self._jobs(), self._queues(), self._pools(), self._fair_share(), self._ineffective())
+        for name, help_text, labels, value in samples:
             if name not in families:
                 families[name] = GaugeMetricFamily(f"windlass_{name}", help_text, labels=list(labels))
             families[name].add_metric(list(labels.values()), value)
@@ -118,3 +135,11 @@ class ClusterGauges(Collector):
             yield "fair_share_usage_ratio", "The share of recent CPU time.", labels, standing.usage / 100
             if standing.target:
                 yield "fair_share_target_ratio", "The fair-share target.", labels, standing.target.target / 100
+
+    def _ineffective(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        counts = Tally(dict.fromkeys(CONFIGURATION, 0))
+        for item in self._roster.cache.configuration.values():
+            conditions = getattr(item, "status").conditions  # noqa: B009
+            counts[item.plural] += any(c.type == "Effective" and c.status == "False" for c in conditions)
+        for kind, count in counts.items():
+            yield "ineffective_objects", "Objects with an inert or contradictory setting.", {"kind": kind}, count

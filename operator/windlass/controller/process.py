@@ -6,6 +6,7 @@ import logging
 import signal
 import sys
 import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -43,7 +44,7 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
-def _kopf_settings(settings: Settings) -> kopf.OperatorSettings:
+def _kopf_settings(settings: Settings, on_listening: Callable[[], None]) -> kopf.OperatorSettings:
     options = kopf.OperatorSettings()
     options.scanning.disabled = True
     options.posting.enabled = False
@@ -55,12 +56,19 @@ def _kopf_settings(settings: Settings) -> kopf.OperatorSettings:
     options.watching.connect_timeout = 10
     # By default kopf gives up, and ends the process, when the API server has been failing for a minute.
     options.networking.error_backoffs = [0.5] * 4 + [1] * 10 + [3] * 600
-    options.admission.server = kopf.WebhookServer(
+    server = kopf.WebhookServer(
         addr=settings.address,
         port=settings.webhook_port,
         certfile=settings.cert_dir / "tls.crt",
         pkeyfile=settings.cert_dir / "tls.key",
     )
+
+    async def serve(fn: kopf.WebhookFn) -> AsyncIterator[kopf.WebhookClientConfig]:
+        async for config in server(fn):
+            on_listening()
+            yield config
+
+    options.admission.server = serve
     return options
 
 
@@ -73,6 +81,7 @@ class Operator:
         self._lease = Lease(api, settings.namespace, settings.identity, settings.lease_seconds)
         self._leader: Leader | None = None
         self._draining = False
+        self._is_listening = False
 
     def _drop_changes(self) -> None:
         """A standby has no use for them: a new leader looks at everything."""
@@ -91,14 +100,14 @@ class Operator:
         self._watches.register(registry)
         Webhook(self._api, self._cache, self._watches).register(registry)
 
-        @kopf.on.startup(registry=registry)
-        async def take_signals(**_: Any) -> None:
-            # From kopf, which would close the webhook before the lease has been handed over.
+        def on_listening() -> None:
+            self._is_listening = True
+            # Taken from kopf, which would close the webhook before the lease has been handed over.
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
         leading, stopping = asyncio.create_task(self._lead(leads_since)), asyncio.create_task(stop.wait())
-        options = _kopf_settings(self._settings)
+        options = _kopf_settings(self._settings, on_listening)
         serving = asyncio.create_task(
             kopf.operator(registry=registry, settings=options, clusterwide=True, standalone=True, stop_flag=kopf_stop)
         )
@@ -170,7 +179,7 @@ class Operator:
             return web.Response(status=500 if stalled else 200, text="\n".join(stalled) or "ok")
 
         async def ready(_: web.Request) -> web.Response:
-            is_ready = self._watches.synced.is_set() and not self._draining
+            is_ready = self._watches.synced.is_set() and self._is_listening and not self._draining
             return web.Response(status=200 if is_ready else 503, text="ok" if is_ready else "starting or stopping")
 
         app = web.Application()

@@ -137,7 +137,7 @@ class Reconciler:
                 job = await self._write(entry, job, step.status)
             elif step.create:
                 entry.own_attempt = status.attempt
-                entry.refused = await self._launcher.create(entry, job, step.create, now)
+                entry.refused = await self._launcher.create(job, step.create, now)
                 if not entry.refused:
                     return  # Each new pod brings the job back.
             else:
@@ -205,7 +205,7 @@ class Reconciler:
 
     async def _expire(self, entry: Entry) -> None:
         job, roster = entry.job, self._roster
-        choices = (job.spec.ttl_seconds_after_finished, roster.defaults(entry).ttl_seconds_after_finished, DAY)
+        choices = (job.spec.ttl_seconds_after_finished, roster.defaults(job).ttl_seconds_after_finished, DAY)
         due = (job.status.finish_time or entry.seen_at) + next(ttl for ttl in choices if ttl is not None)
         if time.time() < due:
             self._wake_at(job, due)

@@ -92,8 +92,13 @@ def stopping(status: JobStatus, now: float, stop: Stopping) -> JobStatus:
 
 
 def finished(status: JobStatus, now: float, phase: Phase, why: Wait, **changes: object) -> JobStatus:
-    fields = {"finish_time": float(int(now)), "stopping": None, "estimated_start": None, "not_before": None}
-    return _with(status, now, phase, *why, **fields | changes)
+    fields: dict[str, object] = {
+        "finish_time": float(int(now)),
+        "stopping": None,
+        "estimated_start": None,
+        "not_before": None,
+    }
+    return _with(status.replace(**fields | changes), now, phase, *why)
 
 
 def requeued(status: JobStatus, now: float, stop: Stopping, policy: ExecutionPolicy) -> JobStatus:

@@ -1,6 +1,7 @@
 """A new job: who submits it, whether its queue takes it, and what is filled in."""
 
 import posixpath
+from pathlib import PurePosixPath
 
 from windlass.api.base import Json
 from windlass.api.indices import parse_indices
@@ -136,7 +137,8 @@ def _warn_of_storage(site: Site, spec: JobSpec, accepted: Accepted) -> list[str]
     template = merge_templates([accepted.defaults.template, spec.template])
     shared = [storage.mount_path.rstrip("/") for storage in site.policy.shared_storage]
     for mount in spec.template.volume_mounts if spec.template else ():
-        if any(f"{path}/".startswith(mount.mount_path.rstrip("/") + "/") for path in shared):
+        own = PurePosixPath(mount.mount_path)
+        if any(own.is_relative_to(path or "/") or PurePosixPath(path).is_relative_to(own) for path in shared):
             raise Refusal(
                 "Invalid", f"spec.template.volumeMounts: {mount.mount_path} would hide the site's shared storage"
             )

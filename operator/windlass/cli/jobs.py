@@ -1,0 +1,177 @@
+"""Views of jobs: `windlass explain`, `priority` and `logs`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from windlass.api import labels
+from windlass.api.base import Json
+from windlass.api.units import format_duration, format_time
+from windlass.cli.console import Format, Namespace, Output, fail, print_json, print_table, say
+from windlass.cluster import explain as explaining
+from windlass.cluster.client import Client
+from windlass.cluster.view import find_job, job_number, read_view
+from windlass.policy.priority import Breakdown
+from windlass.policy.refusal import listed
+
+JobReference = Annotated[str, Argument(metavar="JOB", help="A job's name, or its id: 12, 12.windlass or 12[3].")]
+_PARTIAL = "you may not list every namespace's jobs and pods, so this leaves out what other people's jobs hold"
+
+
+def _priority_json(priority: Breakdown) -> Json:
+    factors = [factor._asdict() for factor in priority.factors if factor.weight]
+    return {"total": priority.total, "components": priority.components, "factors": factors}
+
+
+def _number(value: float) -> str:
+    return f"{value:.2f}".rstrip("0").rstrip(".")
+
+
+def explain(job: JobReference, namespace: Namespace = None, output: Output = Format.TABLE) -> None:
+    """Why a job waits, what keeps it off each node, when it should start, and its priority by factor."""
+    client = Client.connect()
+    view = read_view(client, namespace)
+    found = explaining.explain(view, view.find(job, namespace or client.namespace))
+    meta, status = found.job.metadata, found.job.status
+    estimate = format_time(found.estimated_start) if found.estimated_start else None
+    if output == Format.JSON:
+        print_json(
+            {
+                "id": job_number(found.job),
+                "name": meta.name,
+                "namespace": meta.namespace,
+                "queue": status.queue,
+                "phase": status.phase,
+                "reason": found.reason,
+                "message": found.message,
+                "position": found.position,
+                "estimatedStart": estimate,
+                "booked": found.booked,
+                "estimatedNodes": found.estimated_nodes,
+                "placement": [share.to_json() for share in status.placement],
+                "exitCode": status.exit_code,
+                "nodes": found.nodes,
+                "priority": found.priority and _priority_json(found.priority),
+                "complete": view.complete,
+            }
+        )
+        return
+    say(f"Job {job_number(found.job)} ({meta.namespace}/{meta.name}): {status.phase or 'new'} in queue {status.queue}")
+    if found.reason:
+        say(f"{found.reason}: {found.message}")
+    if status.last_setback and status.last_setback != found.message:
+        say(f"It was requeued: {status.last_setback}")
+    if status.placement:
+        say(f"Nodes: {listed((f'{share.node} ({share.cpus})' for share in status.placement), 50)}")
+    if found.position:
+        say(f"Place in line: {found.position}")
+    if found.estimated_start:
+        left = format_duration(max(0, found.estimated_start - view.now))
+        basis = "booked: backfill cannot delay it" if found.booked else "a forecast: later jobs may overtake it"
+        nodes = f" on {listed(found.estimated_nodes)}" if found.estimated_nodes else ""
+        say(f"Estimated start: {estimate}, in {left}{nodes} ({basis})")
+    if found.nodes:
+        say()
+        print_table(
+            ["NODES", "STATE", "NAMES"], [(len(names), cause, listed(names, 6)) for cause, names in found.nodes.items()]
+        )
+    if found.priority:
+        say()
+        say(f"Priority {found.priority.total:.0f}")
+        print_table(
+            ["COMPONENT", "FACTOR", "VALUE", "CAP", "WEIGHT", "POINTS"],
+            [
+                (f.component, f.name, _number(f.value), f.cap and _number(f.cap), _number(f.weight), _number(f.points))
+                for f in found.priority.factors
+                if f.value
+            ],
+        )
+    if found.nodes and not view.complete:
+        say(f"\nNote: {_PARTIAL}.")
+
+
+def priority(
+    queue: Annotated[str | None, Option("--queue", "-q", help="Only this queue's jobs.")] = None,
+    namespace: Annotated[str | None, Option("--namespace", "-n", help="Only this namespace's jobs.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """The jobs that could start, in the order in which they get their turn, with the points of each factor."""
+    view = read_view(Client.connect(), namespace)
+    wanted = view.site.queue(queue).name if queue else None
+    rows = [
+        (place, place.entry.job, place.entry.accepted.credentials)
+        for place in explaining.line_of(view)
+        if place.entry.accepted
+        and namespace in (None, place.entry.job.metadata.namespace)
+        and wanted in (None, *(q.name for q in view.site.lineage(place.entry.accepted.credentials.queue)))
+    ]
+    if not view.complete:
+        print(f"note: {_PARTIAL}", file=sys.stderr)
+    if output == Format.JSON:
+        print_json(
+            [
+                {"id": job_number(job), "name": job.name, "namespace": job.metadata.namespace, **who._asdict()}
+                | {"underGuarantee": place.under_guarantee, "priority": _priority_json(place.priority)}
+                for place, job, who in rows
+            ]
+        )
+        return
+    points = [{factor.name: factor.points for factor in place.priority.factors} for place, _, _ in rows]
+    shown = [name for name in view.roster.state.formula.weights if any(row.get(name) for row in points)]
+    print_table(
+        ["ID", "NAME", "USER", "QUEUE", "GUARANTEED", "PRIORITY", *shown],
+        [
+            (
+                *(job_number(job), job.name, who.user, who.queue, "yes" if place.under_guarantee else None),
+                f"{place.priority.total:.0f}",
+                *(_number(row[name]) for name in shown),
+            )
+            for (place, job, who), row in zip(rows, points, strict=True)
+        ],
+    )
+
+
+def logs(
+    job: JobReference,
+    namespace: Namespace = None,
+    rank: Annotated[
+        int | None, Option(min=0, help="Only this node's output. Default: every node that runs the command.")
+    ] = None,
+    attempt: Annotated[int | None, Option(min=1, help="An earlier attempt. Default: the last.")] = None,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Keep printing the first node's, or --rank's, output.")
+    ] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """What a job has printed. It stays for as long as the job's record does."""
+    client = Client.connect()
+    found = find_job(client, job, namespace or client.namespace)
+    status, path = found.status, f"/api/v1/namespaces/{found.metadata.namespace}/pods"
+    if found.spec.array:
+        fail(f'job "{found.name}" is an array: name a member, as in {status.id}[INDEX] or {found.name}-INDEX')
+    if not status.attempt:
+        fail(f'job "{found.name}" has not started: {status.reason or "it is new"}: {status.message}')
+    if follow and output == Format.JSON:
+        fail("--follow cannot print JSON")
+    if rank is None and (follow or found.spec.launch == "Head"):
+        rank = 0
+    wanted = {labels.JOB_UID: found.metadata.uid, labels.ATTEMPT: attempt or status.attempt, labels.RANK: rank}
+    selector = ",".join(f"{key}={value}" for key, value in wanted.items() if value is not None)
+    pods = {int(pod["metadata"]["labels"][labels.RANK]): pod for pod in client.list(path, labelSelector=selector)}
+    if not pods:
+        fail(f'job "{found.name}" has no such pod: it was deleted, or the rank or attempt does not exist')
+    texts = []
+    for number, pod in sorted(pods.items()):
+        chunks = client.stream(f"{path}/{pod['metadata']['name']}/log", container=labels.CONTAINER, follow=follow)
+        node = pod["spec"].get("nodeName")
+        if output == Format.JSON:
+            texts.append({"rank": number, "node": node, "log": b"".join(chunks).decode(errors="replace")})
+            continue
+        if len(pods) > 1:
+            print(f"==> rank {number} on {node} <==", flush=True)
+        for chunk in chunks:
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
+    if output == Format.JSON:
+        print_json(texts)

@@ -1,0 +1,121 @@
+"""`make bench`: Windlass against batch/v1 and the floor, in one run. It reports; it never fails on a figure."""
+
+import argparse
+import asyncio
+import json
+import sys
+from statistics import median
+
+from tests.benchmarks import cycle, live
+from windlass.cli.console import print_table
+from windlass.sandbox.deploy import OPERATOR
+
+WORKLOADS = {
+    "small": ((2000, 1), ("batch/v1", "floor", "dedicated", "shared")),
+    "wide": ((100, 20), ("batch/v1", "floor", "dedicated")),
+}
+PARTS = [*WORKLOADS, "backlog", "cycle"]
+
+
+def _note(name, figures):
+    print(name, json.dumps(figures), file=sys.stderr, flush=True)
+    return figures
+
+
+def _target(name, value, sign, goal):
+    met = value >= goal if sign == ">=" else value <= goal
+    return name, f"{value:.3g}", f"{sign} {goal:g}", "met" if met else "MISSED"
+
+
+def _throughput(workload, repeats):
+    (jobs, nodes), systems = WORKLOADS[workload]
+    runs = {system: [] for system in systems}
+    for _ in range(repeats):  # In turns, so that a drift of the machine touches every system alike.
+        for system in systems:
+            runs[system].append(_note(f"{workload} {system}", asyncio.run(live.throughput(system, jobs, nodes))))
+
+    def middle(system, field):
+        return median(run[field] or 0 for run in runs[system])
+
+    def ratio(system, base, field="podsPerSecond"):
+        return middle(system, field) / middle(base, field)
+
+    print(f"\n{jobs} jobs of {nodes} pod(s); medians of {repeats}")
+    print_table(
+        [
+            "SYSTEM",
+            "PODS/S",
+            "RANGE",
+            "X BATCH",
+            "WRITES/JOB",
+            "OF THEM EVENTS",
+            "IDLE MS",
+            "OPERATOR MS/JOB",
+            "PEAK MIB",
+        ],
+        [
+            (
+                system,
+                f"{middle(system, 'podsPerSecond'):.0f}",
+                "-".join(f"{pick(run['podsPerSecond'] for run in runs[system]):.0f}" for pick in (min, max)),
+                f"{ratio(system, 'batch/v1'):.2f}",
+                *(f"{middle(system, field):.1f}" for field in ("writesPerJob", "eventsPerJob")),
+                round(middle(system, "latency") * 1000, 1) or None,
+                round(median(run["cpuPerJob"].get(OPERATOR, 0) for run in runs[system]) * 1000, 1) or None,
+                round(middle(system, "peakMemory") / 2**20) or None,
+            )
+            for system in systems
+        ],
+    )
+    if nodes > 1:
+        return [_target("wide jobs, dedicated pool, x batch/v1", ratio("dedicated", "batch/v1"), ">=", 1.4)]
+    return [
+        _target("one-pod jobs, dedicated pool, x batch/v1", ratio("dedicated", "batch/v1"), ">=", 1),
+        _target("the same, x the floor (an aim)", ratio("dedicated", "floor"), ">=", 0.8),
+        _target("one-pod jobs, shared pool, x batch/v1", ratio("shared", "batch/v1"), ">=", 0.7),
+        _target("idle latency, dedicated pool, x batch/v1", ratio("dedicated", "batch/v1", "latency"), "<=", 2),
+        _target("idle latency, shared pool, x batch/v1", ratio("shared", "batch/v1", "latency"), "<=", 2),
+    ]
+
+
+def _backlog(waiting, repeats):
+    found = _note("backlog", asyncio.run(live.backlog(waiting, repeats)))
+    return [
+        _target(f"urgent job with {waiting} waiting, x idle", found["urgentLatency"] / found["idleLatency"], "<=", 3),
+        _target("full and quiet queue, Job writes", found["quietJobWrites"], "<=", 0),
+        _target("full and quiet queue, % of a core", found["quietCpuShare"] * 100, "<=", 5),
+        _target("memory for each queued job, KiB", found["bytesPerJob"] / 1024, "<=", 8),
+        _target("restart, x kubectl get", found["restart"] / found["kubectlGet"], "<=", 3),
+    ]
+
+
+def _cycle():
+    rows = []
+    for workload, found in _note("cycle", cycle.measure()).items():
+        large = found["large"]
+        rows += [
+            _target(f"cycle, {workload}: 10 x the size, x the time", found["growth"], "<=", 15),
+            _target(f"cycle, {workload}: seconds (an aim)", large["cycleSeconds"], "<=", 1),
+            _target(f"cycle, {workload}: ms after a job ends (an aim)", large["afterOneEndSeconds"] * 1000, "<=", 50),
+        ]
+    return rows
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--waiting", type=int, default=20_000, help="jobs in the backlog")
+    options = parser.parse_args()
+    rows = []
+    for part in options.only:
+        if part in WORKLOADS:
+            rows += _throughput(part, options.repeats)
+        else:
+            rows += _backlog(options.waiting, options.repeats) if part == "backlog" else _cycle()
+    print()
+    print_table(["TARGET", "MEASURED", "GOAL", ""], rows)
+
+
+if __name__ == "__main__":
+    main()

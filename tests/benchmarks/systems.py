@@ -1,0 +1,82 @@
+"""The systems under comparison. Each prepares a rig, and gives a function that submits one job of so many nodes."""
+
+import asyncio
+import itertools
+
+from tests.benchmarks.rig import CPUS, NODES, PODS
+from tests.support.windlass import manifest
+from windlass.api.job import Job
+from windlass.api.node import Node
+from windlass.api.nodepool import NodePool
+from windlass.api.policy import PolicySpec
+from windlass.api.terms import JobDefaults
+from windlass.controller.companions import companions
+from windlass.controller.launch import Launch
+from windlass.controller.pods import pod
+from windlass.policy.hosts import make_host
+from windlass.sandbox import deploy
+
+JOBS = Job.path(namespace="default")
+COMMAND = ["sleep", "3600"]
+GIB = 2**30
+
+
+def windlass_job(name, nodes, **spec):
+    spec = {"queue": "bench", "resources": {"nodes": nodes, "memoryPerNode": "1Gi"}, "walltime": "2h"} | spec
+    return manifest("Job", name, command=COMMAND, image=deploy.IMAGE, **spec)
+
+
+def windlass(*, dedicated):
+    async def prepare(rig):
+        await rig.install_windlass(dedicated=dedicated)
+        return lambda name, nodes: rig.user.create(JOBS, windlass_job(name, nodes))
+
+    return prepare
+
+
+async def batch(rig):
+    """Kubernetes' Job controller with kube-scheduler. Nothing asks it for distinct nodes or an all-or-nothing start."""
+    amounts = {"cpu": "1", "memory": "1Gi"}
+    container = {"name": "job", "image": deploy.IMAGE, "command": COMMAND}
+    template = {
+        "containers": [container | {"resources": {"requests": amounts, "limits": amounts}}],
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+    }
+
+    def submit(name, nodes):
+        spec = {"parallelism": nodes, "completions": nodes, "template": {"spec": template}}
+        return rig.user.create("/apis/batch/v1/namespaces/default/jobs", {"metadata": {"name": name}, "spec": spec})
+
+    return submit
+
+
+async def floor(rig):
+    """No operator and no webhook: the client itself makes the writes that Windlass needs, with the same pods."""
+    deploy.install_resources(rig.sandbox)
+    await asyncio.sleep(5)  # The API server holds back the first writes to a new CRD.
+    pools = {"bench": NodePool.model_validate({"spec": {"dedicated": True}})}
+    hosts = itertools.cycle([make_host(Node(f"n{n}", CPUS, {}), pools) for n in range(NODES)])
+    numbers = itertools.count(1)
+
+    async def submit(name, nodes):
+        created = await rig.user.create(JOBS, windlass_job(name, nodes, submitter={"user": "ann"}))
+        chosen = list(itertools.islice(hosts, nodes))
+        placement = [{"node": host.name, "cpus": 1, "memory": GIB} for host in chosen]
+        status = {"id": next(numbers), "queue": "bench", "phase": "Starting", "attempt": 1, "placement": placement}
+        stored = await rig.user.set_status(f"{JOBS}/{name}", created["metadata"]["resourceVersion"], status)
+        launch = Launch(Job.from_stored(stored), JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
+        for path, body in companions(launch):
+            await rig.user.create(path, body)
+        for rank, host in enumerate(chosen):
+            await rig.user.create(PODS, pod(launch, rank, host, 1000))
+
+    return submit
+
+
+SYSTEMS = {
+    "batch/v1": batch,
+    "floor": floor,
+    "dedicated": windlass(dedicated=True),
+    "shared": windlass(dedicated=False),
+}

@@ -1,0 +1,68 @@
+"""Arrays and dependencies in manifests."""
+
+from tests.support.waiting import wait_for
+from tests.support.windlass import lasts, refusal
+from windlass.api.job import Job
+from windlass.controller.arrays import MOST_WAITING
+
+
+def test_a_huge_array_makes_few_objects_and_can_be_changed_and_cancelled(simulated):
+    simulated.submit(
+        "huge", array={"indices": "1-100000"}, resources={"nodes": 1, "ppn": 8}, walltime="1h", env=lasts()
+    )
+    progress = wait_for(
+        lambda: (a := simulated.status("huge").get("array", {})).get("made") == 4 + MOST_WAITING and a, "members"
+    )
+    assert (progress["total"], progress["running"], len(simulated.jobs())) == (100000, 4, 5 + MOST_WAITING)
+    assert [simulated.status(f"huge-{index}")["phase"] for index in (4, 5)] == ["Running", "Queued"]
+
+    simulated.change("huge", walltime="2h", array={"cancel": "1,5,69"})
+    assert simulated.wait("huge-6", "Running")["walltime"] == "2h"
+    wait_for(lambda: simulated.status("huge")["array"].get("cancelledIndices") == "1,5,69", "three to be cancelled")
+    assert "huge-69" not in simulated.jobs()
+    assert "one-way" in refusal(lambda: simulated.change("huge", array={"cancel": "1"}))
+
+    simulated.change("huge", cancel=True)
+    assert simulated.wait("huge", "Cancelled")["array"]["cancelled"] == 100000
+
+
+def test_an_array_keeps_its_throttle_and_reports_each_member(simulated):
+    simulated.submit("few", array={"indices": "0-6:2", "maxRunning": 2}, env=lasts(), ttlSecondsAfterFinished=0)
+    simulated.submit("ok", dependsOn=[{"job": "few"}])
+    simulated.submit("one-ended", dependsOn=[{"job": "few", "condition": "AfterAny", "count": 1}])
+    simulated.submit("any", dependsOn=[{"job": "few", "condition": "AfterAny"}])
+    wait_for(lambda: simulated.status("few").get("array", {}).get("running") == 2, "two members to run")
+    assert {name for name in simulated.jobs() if name.startswith("few-")} == {"few-0", "few-2"}
+    assert simulated.status("few-2")["id"] == simulated.status("few")["id"]
+
+    simulated.admin.delete(Job.path("few-0", "default"))
+    simulated.wait("one-ended", "Succeeded")
+    simulated.wait("ok", "Cancelled", "DependencyNeverMet")
+    assert simulated.status("any")["reason"] == "Dependency"
+    simulated.change("few", array={"cancel": "2-6:2"})
+    simulated.wait("any", "Succeeded")
+    wait_for(lambda: set(simulated.jobs()) == {"ok", "one-ended", "any"}, "the array to expire")
+
+
+def test_each_condition_follows_the_outcome(simulated):
+    simulated.submit("fails", env=lasts(1, exit_code=3), hold=True)
+    for condition in ("After", "AfterOk", "AfterNotOk", "AfterAny"):
+        simulated.submit(condition.lower(), dependsOn=[{"job": "fails", "condition": condition}])
+    assert simulated.wait("afterok", "Queued", "Dependency")["message"] == 'waiting for job "fails" (AfterOk)'
+    simulated.change("fails", hold=False)
+    for name in ("after", "afternotok", "afterany"):
+        simulated.wait(name, "Succeeded")
+    assert simulated.wait("afterok", "Cancelled", "DependencyNeverMet")["message"] == (
+        'it depends on job "fails" with AfterOk, and that job ended as Failed (Error)'
+    )
+
+
+def test_a_dependency_outlives_the_record_and_ignores_a_namesake(simulated):
+    simulated.submit("first", hold=True, ttlSecondsAfterFinished=0)
+    simulated.submit("second", hold=True, dependsOn=[{"job": "first"}])
+    simulated.change("first", hold=False)
+    wait_for(lambda: "first" not in simulated.jobs(), "the record to expire")
+    simulated.submit("first", hold=True)
+    simulated.restart_operator()
+    simulated.change("second", hold=False)
+    simulated.wait("second", "Succeeded")
