@@ -73,8 +73,8 @@ def latest(options: Iterable[Option]) -> dict[str, Option]:
 
 def split_list(text: str) -> list[str]:
     """The items of `a=1,b="x,y"`. Quotes protect commas only around a whole value, so `a=it's` stays text."""
-    items = re.finditer(r"""([^,=]*=)(["'])(.*?)\2(?=,|\Z)|((?:\\,|[^,])+)""", text, re.DOTALL)
-    return [item[4].replace("\\,", ",") if item[4] else item[1] + item[3] for item in items]
+    items = re.finditer(r"""([^,=]*=)("[^"]*+"|'[^']*+')(?=,|\Z)|((?:\\,|[^,])+)""", text)
+    return [item[3].replace("\\,", ",") if item[3] else item[1] + item[2][1:-1] for item in items]
 
 
 def _misuse(cause: str, line: str) -> PbsError:

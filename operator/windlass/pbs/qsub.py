@@ -49,7 +49,6 @@ def main(arguments: list[str]) -> int:
         raise PbsError("standard input must be a terminal for -I")
     if submission.waits:
         spec["dependsOn"] = dependencies.resolve(submission.waits, server)
-    _check_output_directories(spec, server)
     job = _submit(server, submission.manifest)
     if spec.get("interactive"):
         return _interact(server, job)
@@ -108,15 +107,6 @@ def _print_manifest(submission: Submission) -> None:
     except ManifestError as error:
         raise PbsError(str(error)) from None
     sys.stdout.buffer.write(write_documents([manifest]).encode())
-
-
-def _check_output_directories(spec: Json, server: Server) -> None:
-    """A job that cannot open its output file fails, which is better heard now than after a night in the queue."""
-    paths = [path for key, path in spec.get("output", {}).items() if key != "join"]
-    for directory in sorted({Path(path.replace("%%", "%")).parent for path in paths}):
-        visible = any(os.path.isdir(path) and server.shared_path(str(path)) for path in directory.parents)  # noqa: PTH112
-        if visible and not os.path.isdir(directory):  # noqa: PTH112
-            warn(f"there is no directory {shown(str(directory))} for the output: the job fails unless it is made first")
 
 
 def _submit(server: Server, manifest: Json) -> PbsJob:

@@ -11,6 +11,7 @@ from windlass.pbs.options import Option, Word, read_options
 
 # As in api.job, which takes as long to import as the rest of qsub takes to run.
 MOST_SCRIPT_BYTES = 128_000
+LONGEST_DIRECTIVE = 32_000
 
 _WORD = re.compile(r"""(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.?|[^\s"'\\])++""")
 _QUOTING = re.compile(r""""((?:[^"\\]|\\.)*+)"|'([^']*+)'|\\(.)""")
@@ -58,6 +59,8 @@ def read_directives(script: Script, prefix: str, known: str, warn: Warn) -> list
     options: list[Option] = []
     for number, text in _directive_lines(script, prefix, warn) if prefix else ():
         line = f"{script.source}:{number}"
+        if len(text) > LONGEST_DIRECTIVE:
+            raise PbsError(f"{line}: the directive is over the limit of {LONGEST_DIRECTIVE:,} characters")
         found, strays = read_options(_words(text, line), known, line)
         options += found
         if strays:

@@ -1,0 +1,199 @@
+"""Jobs as qstat and the accounting log show them."""
+
+import json
+import time
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import pytest
+
+from windlass.pbs import formats, tables
+from windlass.pbs.accounting import open_log, records_of
+from windlass.pbs.attributes import job_attributes
+from windlass.pbs.command import PbsError
+from windlass.pbs.jobs import JobId, PbsJob
+
+AWKWARD = "a b;c=d <&> \"e\" 'f' 100% $(g) é数\N{LINE SEPARATOR}"
+RAN = {
+    "startTime": "2027-03-10T12:00:10Z",
+    "placement": [{"node": "n1", "cpus": 2}, {"node": "n2", "cpus": 2}],
+}
+ENDED = RAN | {"finishTime": "2027-03-11T13:00:10Z"}
+
+
+@pytest.fixture(autouse=True)
+def in_utc(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def job(spec=None, **status):
+    body = {
+        "metadata": {"name": "run-abcde", "namespace": "ann", "creationTimestamp": "2027-03-10T12:00:00Z"},
+        "spec": {
+            "displayName": "run",
+            "submitter": {"user": "ann", "host": "login1"},
+            "group": "physics",
+            "resources": {"nodes": 2, "ppn": 2, "memoryPerCpu": "512Mi"},
+            "walltime": "30h",
+            **(spec or {}),
+        },
+        "status": {"id": 12, "queue": "long", **status},
+    }
+    return PbsJob(body, "hpc")
+
+
+@pytest.mark.parametrize(
+    ("text", "number", "member"),
+    [("12", 12, None), ("12.hpc.example.org@hpc", 12, None), ("12[]", 12, None), ("12[0].hpc", 12, 0)],
+)
+def test_ids(text, number, member):
+    assert JobId.parse(text) == (number, member, text)
+
+
+@pytest.mark.parametrize("text", ["", "run", "12[", "12[a]", "-1", "1" * 19, "12,13"])
+def test_a_malformed_id_is_refused(text):
+    with pytest.raises(PbsError, match="illegally formed"):
+        JobId.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("spec", "status", "state", "exit_status"),
+    [
+        ({}, {}, "Q", None),
+        ({"hold": True}, {"phase": "Queued"}, "H", None),
+        ({}, {"phase": "Held", "reason": "Held"}, "Q", None),
+        ({}, {"phase": "Queued", "reason": "Dependency"}, "H", None),
+        ({}, {"phase": "Queued", "reason": "StartAfter"}, "W", None),
+        ({"hold": True}, {"phase": "Starting"}, "R", None),
+        ({"cancel": True}, {"phase": "Running"}, "E", None),
+        ({}, {"phase": "Succeeded"}, "C", 0),
+        ({}, {"phase": "Failed", "reason": "Error", "exitCode": 130}, "C", 130),
+        ({}, {"phase": "Failed", "reason": "WalltimeExceeded", "exitCode": 143}, "C", -11),
+        ({}, {"phase": "Failed", "reason": "OutOfMemory", "exitCode": 137}, "C", -10),
+        ({}, {"phase": "Failed", "reason": "ImagePullFailed"}, "C", -1),
+        ({}, {"phase": "Cancelled", "exitCode": 0}, "C", 271),
+        ({}, {"phase": "Cancelled", "exitCode": 137}, "C", 265),
+    ],
+)
+def test_states_and_exit_statuses(spec, status, state, exit_status):
+    shown = job(spec, **status)
+    assert (shown.state, shown.exit_status) == (state, exit_status)
+
+
+def test_members_without_objects_are_told_from_the_array():
+    progress = {"made": 4, "activeIndices": "40", "failedIndices": "20", "cancelledIndices": "30"}
+    array = job({"array": {"indices": "10-60:10", "cancel": "30,60"}}, phase="Running", array=progress)
+    running = job({"arrayMember": {"job": "run-abcde", "id": 12, "index": 40}}, phase="Running")
+    assert array.id == "12[].hpc"
+    assert [(member.id, member.state, member.exit_status) for member in array.members([running])] == [
+        ("12[10].hpc", "C", 0),
+        ("12[20].hpc", "C", 1),
+        ("12[30].hpc", "C", 271),
+        ("12[40].hpc", "R", None),
+        ("12[50].hpc", "Q", None),
+        ("12[60].hpc", "C", 271),
+    ]
+
+
+def test_the_tables_have_torques_columns():
+    ended = job({"displayName": "a long name with spaces"}, phase="Succeeded", **ENDED)
+    assert [line.rstrip() for line in tables.brief_table([ended])] == [
+        "Job ID                    Name             User            Time Use S Queue",
+        "------------------------- ---------------- --------------- -------- - -----",
+        "12.hpc                    ...e_with_spaces ann             25:00:00 C long",
+    ]
+    assert "\n".join(tables.wide_table([ended], "n")).splitlines()[4:] == [
+        "----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - "
+        "---------",
+        "12.hpc                  ann         long     a_long_name_with    --      2      4       2gb  30:00:00 C "
+        " 25:00:00",
+        "   n1/0-1+n2/0-1",
+    ]
+    assert list(tables.brief_table([])) == list(tables.wide_table([], "a")) == []
+
+
+def test_no_value_breaks_out_of_its_format():
+    forged = "x\nJob Id: 13.hpc\n    job_state = C\x1b"
+    attributes = job_attributes(job({"displayName": AWKWARD, "env": [{"name": "A", "value": forged * 5}]}))
+    whole = list(formats.as_text("Job Id: 12.hpc", attributes, wrap=False))
+    wrapped = "\n".join(formats.as_text("Job Id: 12.hpc", attributes, wrap=True))
+    assert "\n".join(whole).splitlines() == whole[:-1]
+    assert wrapped.replace("\n\t", "") == "\n".join(whole) != wrapped
+
+    (element,) = ElementTree.fromstring(formats.as_xml("Job", [attributes]))
+    assert (element.findtext("Job_Name"), element.findtext("Resource_List/nodes")) == (AWKWARD, "2:ppn=2")
+    assert element.findtext("ctime") == "1804680000"
+    assert json.loads(formats.as_json("hpc", "Jobs", [("12", attributes)]))["Jobs"]["12"]["Job_Name"] == AWKWARD
+
+
+def kinds(**status):
+    return "".join(record.kind for record in records_of(job(**status)))
+
+
+def test_each_fate_has_its_records():
+    requeued = {"phase": "Queued", "reason": "Preempted", "time": "2027-03-10T12:30:00Z"}
+    assert kinds(id=None) == ""
+    assert kinds(phase="Queued") == "Q"
+    assert kinds(phase="Running", **RAN) == "QS"
+    assert kinds(phase="Running", stopping=requeued, **RAN) == "QSR"
+    assert kinds(phase="Failed", reason="Error", **ENDED) == "QSE"
+    assert kinds(phase="Failed", reason="WalltimeExceeded", **ENDED) == "QSAE"
+    assert kinds(phase="Cancelled", **ENDED) == "QSDE"
+    assert kinds(phase="Cancelled", finishTime=ENDED["finishTime"]) == "QD"
+    assert kinds(spec={"array": {"indices": "1-2"}}, phase="Succeeded", **ENDED) == "Q"
+
+
+def test_an_end_record():
+    *_, record = records_of(job({"displayName": AWKWARD, "account": "grant"}, phase="Succeeded", **ENDED))
+    (line,) = record.line.splitlines()
+    stamp, kind, job_id, text = line.split(";")
+    assert (stamp, kind, job_id) == ("03/11/2027 13:00:10", "E", "12.hpc")
+    assert {name: unquote(value) for name, _, value in (field.partition("=") for field in text.split())} == {
+        "user": "ann",
+        "group": "physics",
+        "account": "grant",
+        "jobname": AWKWARD,
+        "queue": "long",
+        **dict.fromkeys(["ctime", "qtime", "etime"], "1804680000"),
+        "start": "1804680010",
+        "owner": "ann@login1",
+        "exec_host": "n1/0-1+n2/0-1",
+        "Resource_List.mem": "2gb",
+        "Resource_List.neednodes": "2:ppn=2",
+        "Resource_List.nodect": "2",
+        "Resource_List.nodes": "2:ppn=2",
+        "Resource_List.walltime": "30:00:00",
+        "session": "0",
+        "total_execution_slots": "4",
+        "unique_node_count": "2",
+        "end": "1804770010",
+        "Exit_status": "0",
+        "resources_used.cput": "00:00:00",
+        "resources_used.mem": "0kb",
+        "resources_used.vmem": "0kb",
+        "resources_used.walltime": "25:00:00",
+    }
+
+
+def test_the_log_repeats_nothing_after_a_restart_or_a_crash(tmp_path):
+    records = list(records_of(job(phase="Succeeded", **ENDED)))
+
+    def write(records):
+        with open_log(tmp_path) as log:
+            return log.add(records)
+
+    assert (write(records[:2]), write(records), write(records)) == (2, 1, 0)
+    last_day = tmp_path / "20270311"
+    last_day.write_text(records[2].line[:60])
+    assert write(records) == 1
+    assert last_day.read_text() == records[2].line
+    assert (tmp_path / "20270310").read_text() == records[0].line + records[1].line
+
+
+def test_only_one_process_writes_a_log(tmp_path):
+    with open_log(tmp_path), pytest.raises(BlockingIOError), open_log(tmp_path):
+        pass
