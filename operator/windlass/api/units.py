@@ -14,7 +14,8 @@ LARGEST_MEMORY = 2**60
 
 _INT_OR_STRING = WithJsonSchema({"x-kubernetes-int-or-string": True})
 _TIME_UNITS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "s": 1}
-_TIME_TERM = r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?([wdhms])(?:in|ec|r|ay|eek)?s?"
+_TIME_UNIT = r"(w(?:eeks?)?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:inutes?|ins?)?|s(?:econds?|ecs?)?)"
+_TIME_TERM = r"([0-9]{1,12}(?:\.[0-9]{1,9})?) ?" + _TIME_UNIT
 _CLOCK = re.compile(r"(?:([0-9]{1,9})[:-])?([0-9]{1,9}):([0-9]{1,9}):([0-9]{1,9})")
 _QUANTITY = re.compile(r"([+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?) ?([A-Za-z]*)")
 _SUFFIXES: dict[str, Decimal] = {
@@ -34,7 +35,7 @@ def parse_duration(value: object) -> int:
     elif clock := _CLOCK.fullmatch(text):
         seconds = sum(int(part or 0) * unit for part, unit in zip(clock.groups(), (DAY, 3600, 60, 1), strict=True))
     elif re.fullmatch(rf"(?:{_TIME_TERM} ?){{1,5}}", text):
-        seconds = round(sum(float(count) * _TIME_UNITS[unit] for count, unit in re.findall(_TIME_TERM, text)))
+        seconds = round(sum(float(count) * _TIME_UNITS[unit[0]] for count, unit in re.findall(_TIME_TERM, text)))
     elif pair := re.fullmatch(r"([0-9]{1,9}):([0-9]{1,9})", text):
         first, second = map(int, pair.groups())
         raise ValueError(f'"{text}" is ambiguous: write "{first}h{second}m" or "{first}m{second}s"')
