@@ -68,4 +68,5 @@ class Usage:
             )
             for who, (cpu, gpu) in sorted(period.seconds.items())
         )
-        return UsageSpec(start=period.start, end=period.end, charged_until=min(period.end, checkpoint), entries=entries)
+        until = float(min(period.end, checkpoint))
+        return UsageSpec(start=period.start, end=period.end, charged_until=until, entries=entries)

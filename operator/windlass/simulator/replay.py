@@ -183,6 +183,9 @@ class Replay:
             gone = now + self._site.policy.preemption.grace_period
             state.run(victim._replace(end=gone, stopping=True))
             heapq.heappush(self._events, (gone, _STOP, victim.job.number, self.outcomes[victim.job.number].attempt))
+        if decisions.starts and state.preempts and state.cohorts:
+            # What has just started may be a victim, as it would be in the operator's next cycle.
+            heapq.heappush(self._events, (now + 1, _WAKE, 0, 0))
         if self._site.reservations or self._site.policy.preemption.minimum_run_time:
             due = state.next_change(now)
             if due < NEVER and due != self._wake_at and (state.running or decisions.bookings):

@@ -38,11 +38,10 @@ class Trace(NamedTuple):
 
 def _numbers(line: str, where: str) -> list[float]:
     fields = line.split()
-    if "\0" in line:
-        raise TraceError(f"{where}: this is not plain text: save the trace as ASCII or UTF-8, or gzip it")
     if len(fields) != _COLUMNS:
         raise TraceError(
-            f"{where}: an SWF record has {_COLUMNS} fields separated by spaces, but this has {len(fields)}"
+            f"{where}: an SWF record has {_COLUMNS} fields separated by spaces, but this has {len(fields)}: "
+            f"{line.strip()[:40]!r}"
         )
     numbers = []
     for column, text in enumerate(fields, 1):
@@ -72,6 +71,8 @@ def read_trace(lines: Iterable[str], source: str) -> Trace:
     for number, line in enumerate(lines, 1):
         if len(line) > LONGEST_LINE:
             raise TraceError(f"{source}:{number}: the line is over the limit of {LONGEST_LINE:,} characters")
+        if "\0" in line:
+            raise TraceError(f"{source}:{number}: this is not plain text: save the trace as ASCII or UTF-8")
         record, _, comment = line.partition(";")
         if not record.strip():
             if entry := re.match(r"\s*(\w+)\s*:\s*([0-9]{1,10})\b", comment):
