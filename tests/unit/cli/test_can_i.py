@@ -1,0 +1,36 @@
+"""`windlass can-i` on manifests."""
+
+import json
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from windlass.cli.main import app
+
+CASE = Path(__file__).parents[3] / "examples" / "cases" / "case1.yaml"
+
+
+def can_i(*arguments):
+    result = CliRunner().invoke(app, ["can-i", "batch", "-f", str(CASE), *arguments])
+    return result.exit_code, result.output
+
+
+def test_yes_names_the_rules_that_admit():
+    code, output = can_i("--user", "ann", "--group", "staff", "--group", "group2", "--host", "login.mydomain.com")
+    assert code == 0 and output.startswith("yes: ")
+    assert output.endswith(
+        'spec.submit.hosts covers "login.mydomain.com"; Queue/batch spec.submit lists group "group2"\n'
+    )
+
+
+def test_no_names_the_rule_that_refuses():
+    code, output = can_i("--user", "ann", "--group", "windlass:host:a.mydomain.com", "-o", "json")
+    rule = (
+        'queue "batch" refuses user "ann" (groups: none; host: a.mydomain.com): '
+        "Queue/batch spec.submit admits only groups group1, group2, group3"
+    )
+    assert (code, json.loads(output)) == (1, {"allowed": False, "reason": "AccessDenied", "rules": [rule]})
+
+
+def test_an_empty_name_is_an_error_and_not_a_no():
+    assert can_i("--user", "") == (2, "error: user: must have at least 1 character, but is ''\n")

@@ -1,0 +1,83 @@
+"""Limits hold at every moment, and a job that one blocks is not kept out for ever by smaller ones."""
+
+import pytest
+
+from tests.support.builders import Cluster, accept, job, node, nodes, policy, queue, refusal, site, starts, user
+
+ANN, AL, BO = user("ann", "ce"), user("al", "ce"), user("bo", "rey")
+
+
+@pytest.mark.parametrize(
+    ("part", "waiting", "source"),
+    [
+        (queue(limits={"runningJobs": 2}), "al bo", "Queue/default spec.limits.runningJobs is 2"),
+        (queue(limits={"perUser": {"cpus": 2}}), "ann2", 'Queue/default spec.limits.perUser.cpus is 2 for user "ann"'),
+        (queue(limits={"perGroup": {"gpus": 2}}), "al", 'spec.limits.perGroup.gpus is 2 for group "ce"'),
+        (queue(capacity={"perUser": {"cpus": "12.5%"}}), "ann2", 'spec.capacity.perUser.cpus is 2 for user "ann"'),
+        (policy(limits={"nodes": 3}), "bo", "SchedulingPolicy/default spec.limits.nodes is 3"),
+        (policy(users={"*": {"limits": {"memory": "1Gi"}}}), "ann2", '["*"].limits.memory is 1Gi for user "ann"'),
+        (
+            policy(groups={"*": {"limits": {"runningJobs": 0}}, "ce": {"limits": {"runningJobs": 3}}}),
+            "bo",
+            'spec.groups["*"].limits.runningJobs is 0 for group "rey"',
+        ),
+        (policy(qos={"q": {"limits": {"cpus": 6}}}, defaultQos="q"), "bo", 'spec.qos["q"].limits.cpus is 6'),
+    ],
+)
+def test_each_scope(part, waiting, source):
+    owners = {"ann1": ANN, "ann2": ANN, "al": AL, "bo": BO}
+    cluster = Cluster(nodes(1, cpus=16, gpus=8), part)
+    cluster.submit(**{name: job(by=who, ppn=2, gpusPerNode=1, memoryPerNode="1Gi") for name, who in owners.items()})
+    assert cluster.cycle() == dict.fromkeys(owners, "n1:2") | dict.fromkeys(waiting.split(), "Limit")
+    assert cluster.message(waiting.split()[0]).endswith(source)
+
+
+def test_a_parents_limit_covers_its_children_together():
+    cluster = Cluster(queue("top", limits={"cpus": 8}), [queue(name, parent="top") for name in "ab"])
+    assert cluster.submit(a=job(queue="a", cpus=8), b=job(queue="b")).cycle() == {"a": "n1:8", "b": "Limit"}
+
+
+def test_a_job_books_room_under_a_limit():
+    cluster = Cluster(queue(limits={"cpus": 8})).running(running=job(cpus=4))
+    cluster.submit(wide=job(cpus=8), long=job(walltime=200), short=job(walltime=50))
+    assert cluster.cycle() == {"wide": "Limit@100", "long": "Limit", "short": "n1:1"}
+    assert cluster.message("long").endswith("is 8, and what is left is booked for a job of higher priority")
+
+
+def test_backfill_does_not_use_up_the_limit_that_a_booked_job_will_need():
+    cluster = site(nodes(3), queue(limits={"perUser": {"runningJobs": 1}}))
+    result = starts(cluster, bo=job(by=BO, nodes=2, ppn=8), wide=job(nodes=2, ppn=8), long=job(walltime=500))
+    assert result == {"bo": 0, "wide": 100, "long": 200}
+
+
+def test_an_exclusive_job_counts_with_its_whole_node():
+    cluster = Cluster(queue(limits={"cpus": 10})).running(running=job(cpus=4))
+    assert cluster.submit(it=job(exclusive=True), long=job(cpus=3, walltime=200)).cycle() == {
+        "it": "Limit@100",
+        "long": "Limit",
+    }
+
+
+def test_a_memory_guarantee_counts_for_jobs_that_state_no_memory():
+    cluster = Cluster(nodes(1), queue(), queue("owed", capacity={"guarantee": {"memory": "100%"}}))
+    assert cluster.submit(older=job(ppn=8), owed=job(ppn=8, queue="owed")).cycle() == {
+        "owed": "n1:8",
+        "older": "Resources@100",
+    }
+
+
+@pytest.mark.parametrize(("ceiling", "each"), [("4Gi", 2**29), ("1Ti", 2**30)])
+def test_default_memory_fits_under_a_ceiling_and_on_every_node(ceiling, each):
+    cluster = site(node("n1"), node("n2", memory="8Gi"), queue(perJob={"max": {"memory": ceiling}}))
+    assert accept(cluster, job(ppn=8)).ask.resources.memory_per_cpu == each
+
+
+def test_a_job_that_a_limit_would_never_let_run_is_refused():
+    assert refusal(accept, site(queue(limits={"cpus": 4})), job(cpus=5)) == (
+        "NeverFits: the job can never run: it needs 5, and Queue/default spec.limits.cpus is 4"
+    )
+
+
+def test_queued_jobs_counts_running_ones_and_frees_as_they_end():
+    cluster = site(queue(limits={"queuedJobs": 1}))
+    assert starts(cluster, a=job(), b=job(at=50), c=job(at=101)) == {"a": 0, "b": "QueueFull", "c": 101}

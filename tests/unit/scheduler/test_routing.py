@@ -1,0 +1,123 @@
+"""Which queue a job enters and where it is routed, and the defaults and bounds that it meets there."""
+
+import pytest
+
+from tests.support.builders import accept, job, nodes, policy, queue, refusal, site, starts, user
+from windlass.policy.routing import check_reachable
+
+MAPPINGS = [
+    {"users": ["guest"], "queue": "small", "override": True},
+    {"users": ["*"], "queue": "%group"},
+    {"groups": ["staff"], "queue": "Big"},
+]
+
+
+@pytest.mark.parametrize(
+    ("who", "asked", "expected"),
+    [
+        (user(), None, "default"),
+        (user(), "Big", "large"),
+        (user("ann", "staff"), None, "large"),
+        (user("ann", "staff", "small"), None, "small"),
+        (user("ann", "staff"), "default", "default"),
+        (user("guest"), "large", "small"),
+    ],
+)
+def test_mappings(who, asked, expected):
+    queues = site(queue(), queue("small"), queue("large", aliases=["Big"]), policy(queueMappings=MAPPINGS))
+    assert accept(queues, job(by=who, queue=asked)).route == (expected,)
+
+
+def routed(small=None, large=None, **router):
+    return site(
+        queue(routeTo=["small", "large"], **router),
+        queue("small", perJob={"max": {"cpus": 4}}, routeOnly=True, **small or {}),
+        queue("large", perJob={"max": {"cpus": 8}}, **large or {}),
+    )
+
+
+def test_a_job_goes_to_the_first_destination_that_takes_it():
+    assert [accept(routed(), job(cpus=cpus)).route for cpus in (4, 5)] == [("default", "small"), ("default", "large")]
+    assert accept(routed({"submit": {"users": ["bo"]}}), job()).route == ("default", "large")
+
+
+def test_with_no_possible_destination_each_gives_its_reason():
+    assert refusal(accept, routed(large={"submit": {"users": []}}), job(cpus=5)) == (
+        'NoRoute: no destination of routing queue "default" takes this job: '
+        '[queue "small" refuses cpus 5: Queue/small spec.perJob.max.cpus is 4; ask for at most that]; '
+        '[queue "large" refuses user "ann" (groups: none): Queue/large spec.submit admits nobody]'
+    )
+
+
+def test_a_full_destination_means_waiting_in_order_of_submission():
+    queues = routed(large={"limits": {"queuedJobs": 1}})
+    result = starts(queues, a=job(cpus=5), b=job(cpus=5, at=1), c=job(cpus=5, at=2), small=job(at=3))
+    assert result == {"a": 0, "b": 100, "c": 200, "small": 3}
+
+
+def test_a_routed_job_is_not_counted_twice_against_a_shared_limit():
+    queues = routed().with_object(policy(limits={"queuedJobs": 1}))
+    assert starts(queues, a=job(), b=job(at=1)) == {"a": 0, "b": "QueueFull"}
+
+
+@pytest.mark.parametrize(
+    ("queues", "name", "expected"),
+    [
+        (
+            routed(),
+            "small",
+            'RouteOnly: queue "small" takes only routed jobs: Queue/small spec.routeOnly; submit to default',
+        ),
+        (routed(), "smal", 'UnknownQueue: there is no queue "smal"; did you mean "small"?'),
+        (
+            routed(enabled=False),
+            "default",
+            'QueueDisabled: queue "default" accepts no jobs: Queue/default spec.enabled',
+        ),
+        (site(queue(), queue("q", parent="default")), "default", 'NotALeaf: queue "default" has children'),
+        (site(queue(routeTo=["q"]), queue("q", routeTo=["default"])), "default", "NoRoute"),
+    ],
+)
+def test_admission_and_can_i_refuse_alike(queues, name, expected):
+    answer = refusal(accept, queues, job(queue=name))
+    assert answer.startswith(expected) and refusal(check_reachable, queues, name, user()) == answer
+
+
+def test_a_stopped_queue_takes_jobs_and_starts_none():
+    queues = site(
+        queue("top", started=False), queue(parent="top"), queue("r", routeTo=["go"], started=False), queue("go")
+    )
+    assert starts(queues, a=job(), b=job(queue="r"), c=job(queue="go")) == {"a": None, "b": None, "c": 0}
+
+
+@pytest.mark.parametrize(
+    ("submission", "size", "walltime"),
+    [
+        (job(walltime=None), "2x4", 600),
+        (job(nodes=3, walltime=5), "3x4", 5),
+        (job(cpus=3), "3cpu", 100),
+    ],
+)
+def test_defaults_come_from_the_queue_its_parent_and_the_policy(submission, size, walltime):
+    queues = site(
+        nodes(4),
+        queue(parent="top", defaults={"nodes": 2}, perJob={"max": {"walltime": "10m"}}),
+        queue("top", defaults={"cpus": 9, "ppn": 4}),
+        policy(defaults={"walltime": "1h"}),
+    )
+    demand = accept(queues, submission).demand
+    assert (demand.request.size, demand.walltime) == (size, walltime)
+
+
+def test_an_ancestors_bound_holds_but_the_policys_can_be_replaced():
+    most = {"top": "2h", "default": "3h", "free": "9h"}
+    queues = [
+        queue(n, parent="top" if n == "default" else None, perJob={"max": {"walltime": t}}) for n, t in most.items()
+    ]
+    cluster = site(queues, queue("plain"), policy(perJob={"max": {"walltime": "1h"}}))
+    answers = [refusal(accept, cluster, job(queue=name, walltime=9000)) for name in ("default", "free", "plain")]
+    assert [answer and answer.split(": ")[2] for answer in answers] == [
+        "Queue/top spec.perJob.max.walltime is 2h; ask for at most that",
+        None,
+        "SchedulingPolicy/default spec.perJob.max.walltime is 1h; ask for at most that",
+    ]
