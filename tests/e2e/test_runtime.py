@@ -76,7 +76,7 @@ def test_a_job_that_cannot_begin_says_why(real, submit, folder):
     kept.chmod(0o666)
     missing = str(folder / "missing")
     cases = {
-        "output": ({"output": {"stdout": "kept", "stderr": "missing/log"}}, 125, 'open output file "missing/log"'),
+        "output": ({"output": {"stdout": "kept", "stderr": "/closed/log"}}, 125, 'open output file "/closed/log"'),
         "directory": ({"workingDir": missing}, 125, f'workingDir "{missing}" is missing'),
         "interpreter": ({"shell": "/bin/tcsh"}, 127, 'cannot run "/bin/tcsh"'),
     }

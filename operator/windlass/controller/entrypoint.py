@@ -54,6 +54,9 @@ def _interpreter(spec: JobSpec) -> list[str]:
     if spec.shell:
         return [spec.shell]
     line = _INTERPRETER.match(_clean(spec.script or ""))
+    if not line and any(variable.name == "PBS_O_SHELL" for variable in spec.env):
+        # Torque ran such a script in the submitter's login shell.
+        return ["/bin/sh", "-c", '[ -x "$PBS_O_SHELL" ] && exec "$PBS_O_SHELL" "$@"; exec /bin/sh "$@"', "sh"]
     # As in Linux, all that follows the interpreter is one argument.
     return [word for word in (line[1], line[2].strip()) if word] if line else ["/bin/sh"]
 

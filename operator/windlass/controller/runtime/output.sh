@@ -19,6 +19,8 @@ _w_drain() {
 
 # Both are tried before either is emptied.
 for _w_file in "$_w_out" "$_w_err"; do
+    # PBS scripts make their log's directory themselves, since Torque delivered the files only at the end.
+    case $_w_file in ?*/*) [ -d "${_w_file%/*}" ] || (_w_tool mkdir -p "${_w_file%/*}") 2> /dev/null ;; esac
     [ -z "$_w_file" ] || _w_why=$({ true >> "$_w_file"; } 2>&1) ||
         _w_fail "cannot open output file \"$_w_file\": ${_w_why##*: }"
 done
