@@ -1,0 +1,80 @@
+# Prometheus reads this file as it is, and the chart makes a PrometheusRule of it.
+groups:
+  - name: windlass
+    rules:
+      - alert: WindlassDown
+        expr: absent(windlass_leader)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers, so submissions are refused and no job starts.
+          action: Run `kubectl describe pods` in Windlass's namespace. If they are ready, check Prometheus's targets.
+      - alert: WindlassNoLeader
+        expr: sum(windlass_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the Lease, so no job starts.
+          action: Look for "lease" in the replicas' logs, which give the API server's answer.
+      - alert: WindlassNoStandby
+        expr: count(windlass_leader) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Only one replica is running.
+          action: Run `kubectl describe pods` in Windlass's namespace. A pending one needs a node with room.
+      - alert: WindlassLeaderFlapping
+        expr: sum(increase(windlass_leader_terms_total[30m])) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: The leader keeps losing its Lease.
+          action: Check the API server's latency and the replicas' CPU, or raise leaseSeconds.
+      - alert: WindlassApiErrors
+        # A conflict is how a write finds out that it is out of date, and is simply tried again.
+        expr: sum(rate(windlass_api_errors_total{code!="409"}[5m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests to the API server keep failing.
+          action: See the codes on the operator dashboard. 403 is a right, a quota or Pod Security, and 429 is throttling.
+      - alert: WindlassAdmissionFailing
+        expr: sum(increase(windlass_admission_refusals_total{reason=~"Unavailable|InternalError"}[10m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests are refused because Windlass cannot check them.
+          action: Look for "admission failed" in the replicas' logs, and check the API server.
+      - alert: WindlassSlowCycle
+        expr: sum(rate(windlass_cycle_duration_seconds_sum[10m])) / sum(rate(windlass_cycle_duration_seconds_count[10m])) > 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A scheduling cycle takes more than five seconds.
+          action: Raise the operator's CPU request, or lower the policy's backfill.depth.
+      - alert: WindlassWritesBehind
+        expr: max(windlass_pending_jobs_to_reconcile) > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs' statuses and pods are being written late.
+          action: Check the API server's latency and throttling. If it has room, raise workers.
+      - alert: WindlassJobsLosingAttempts
+        expr: sum by (queue, reason) (increase(windlass_jobs_requeued_total{reason!="Preempted"}[30m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs in queue {{ $labels.queue }} keep being requeued with {{ $labels.reason }}.
+          action: Run `kubectl get events -A --field-selector reason=Requeued`, and cordon a node that recurs.
+      - alert: WindlassPoolDegraded
+        expr: max by (pool) (windlass_pool_available_nodes) < 0.75 * max by (pool) (windlass_pool_nodes)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of the nodes of pool {{ $labels.pool }} take no jobs.
+          action: Run `kubectl get nodes`, and look for nodes that are not ready, cordoned or tainted.
+      - alert: WindlassIneffectivePolicy
+        expr: sum(windlass_ineffective_objects) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: A queue, pool, reservation or policy has a setting that is inert or contradictory.
+          action: Run `windlass lint`, which names the setting and the cause.

@@ -1,0 +1,937 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: jobs.windlass.dev
+spec:
+  group: windlass.dev
+  scope: Namespaced
+  names:
+    kind: Job
+    plural: jobs
+    singular: job
+    shortNames:
+    - wjob
+    - wjobs
+    categories:
+    - windlass
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Id
+      type: integer
+      jsonPath: .status.id
+      priority: 0
+    - name: User
+      type: string
+      jsonPath: .spec.submitter.user
+      priority: 0
+    - name: Queue
+      type: string
+      jsonPath: .status.queue
+      priority: 0
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+      priority: 0
+    - name: Size
+      type: string
+      jsonPath: .status.size
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 0
+    - name: Estimate
+      type: string
+      jsonPath: .status.estimatedStart
+      priority: 1
+    - name: Exit
+      type: integer
+      jsonPath: .status.exitCode
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    subresources:
+      status: {}
+    selectableFields:
+    - jsonPath: .status.id
+    - jsonPath: .status.queue
+    - jsonPath: .status.phase
+    - jsonPath: .spec.submitter.user
+    - jsonPath: .spec.arrayMember.uid
+    schema:
+      openAPIV3Schema:
+        description: 'A batch job: a script or command, the nodes and CPUs that it needs, and the queue that it waits in.'
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              queue:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'A queue''s name or alias. Unset: a queue mapping, else the default queue.'
+              resources:
+                properties:
+                  gpusPerNode:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: GPUs for each node of the request.
+                  memoryPerNode:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for each node of the request, such as "4Gi".
+                  memoryPerCpu:
+                    x-kubernetes-int-or-string: true
+                    description: 'Memory for each CPU. Default: the queue''s, else the CPU''s share of its node.'
+                  properties:
+                    type: array
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 32
+                    description: Node properties, all of which a node must have. NodePools give them.
+                  nodes:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: Distinct nodes, with one pod on each.
+                  ppn:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: 'CPUs on each node. Default: 1.'
+                  cpus:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: CPUs anywhere, on as few nodes as have room.
+                  ncpus:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: As cpus, unless SchedulingPolicy spec.placement.ncpus keeps them on one node.
+                  chunks:
+                    items:
+                      properties:
+                        gpusPerNode:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: GPUs for each node of the request.
+                        memoryPerNode:
+                          x-kubernetes-int-or-string: true
+                          description: Memory for each node of the request, such as "4Gi".
+                        memoryPerCpu:
+                          x-kubernetes-int-or-string: true
+                          description: 'Memory for each CPU. Default: the queue''s, else the CPU''s share of its node.'
+                        properties:
+                          type: array
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 32
+                          description: Node properties, all of which a node must have. NodePools give them.
+                        nodes:
+                          maximum: 1000000000
+                          minimum: 1
+                          type: integer
+                          description: 'How many of this part. Default: 1.'
+                        ppn:
+                          maximum: 1000000000
+                          minimum: 1
+                          type: integer
+                          description: 'CPUs in each. Default: 1.'
+                        host:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                          description: The one node that this part must use.
+                      type: object
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                    description: Unequal parts. GPUs, memory and properties beside this field apply to each part.
+                  exclusive:
+                    type: boolean
+                    description: Whether to take whole nodes, shared with no other job. All their CPUs are charged.
+                  placement:
+                    enum:
+                    - Scatter
+                    - Free
+                    - SingleNode
+                    type: string
+                    description: 'Scatter: each part on a node of its own. Free: parts may share a node. SingleNode: all on
+                      one. Filled in at submission.'
+                type: object
+                x-kubernetes-validations:
+                - message: use one of nodes/ppn, cpus, ncpus and chunks
+                  rule: '[has(self.nodes) || has(self.ppn), has(self.cpus), has(self.ncpus), has(self.chunks)].filter(given,
+                    given).size() <= 1'
+                description: 'Nodes, CPUs, GPUs and memory. Default: the queue''s, else one CPU.'
+              walltime:
+                x-kubernetes-int-or-string: true
+                description: 'The longest it may run: seconds, "90m" or "01:30:00".'
+              image:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'The container image. Default: the queue''s.'
+              script:
+                maxLength: 131000
+                minLength: 1
+                pattern: ^[^\x00]*$
+                type: string
+                description: 'A script, run by its #! line or else by /bin/sh.'
+              shell:
+                maxLength: 4096
+                pattern: ^/[^\x00]*$
+                type: string
+                description: 'The interpreter for script, in place of its #! line.'
+              command:
+                items:
+                  maxLength: 131000
+                  pattern: ^[^\x00]*$
+                  type: string
+                maxItems: 4096
+                minItems: 1
+                type: array
+                description: A program and its arguments, taken literally.
+              args:
+                description: Arguments for the script or command.
+                items:
+                  maxLength: 131000
+                  pattern: ^[^\x00]*$
+                  type: string
+                maxItems: 4096
+                type: array
+              env:
+                description: Environment variables.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                      type: string
+                    value:
+                      maxLength: 131000
+                      pattern: ^[^\x00]*$
+                      type: string
+                      description: 'Its value, taken literally: $(NAME) is not expanded.'
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                            key:
+                              description: The key to read.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^\x00-\x1f\x7f]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret that the submitter may read.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                            key:
+                              description: The key to read.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^\x00-\x1f\x7f]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap that the submitter may read.
+                        fieldRef:
+                          properties:
+                            fieldPath:
+                              description: A field of the pod, such as spec.nodeName.
+                              maxLength: 253
+                              minLength: 1
+                              pattern: ^[^\x00-\x1f\x7f]+$
+                              type: string
+                          required:
+                          - fieldPath
+                          type: object
+                          description: A field of the pod.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: Where to read the value from.
+                  required:
+                  - name
+                  type: object
+                maxItems: 2000
+                type: array
+              workingDir:
+                maxLength: 4096
+                pattern: ^/[^\x00]*$
+                type: string
+                description: 'Where it starts. Default: the site''s, else the image''s.'
+              template:
+                properties:
+                  labels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    maxProperties: 64
+                    type: object
+                    description: Labels for the job's pods.
+                  annotations:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    maxProperties: 32
+                    type: object
+                    description: Annotations for the job's pods.
+                  serviceAccountName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: A service account that the submitter may use.
+                  automountServiceAccountToken:
+                    type: boolean
+                    description: 'Whether to mount its token. Default: false.'
+                  imagePullPolicy:
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
+                    description: As in a container.
+                  imagePullSecrets:
+                    description: Secrets that the submitter may read.
+                    items:
+                      properties:
+                        name:
+                          description: The name of an object in the job's namespace.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                  envFrom:
+                    description: Variables from whole Secrets and ConfigMaps.
+                    items:
+                      properties:
+                        prefix:
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                          type: string
+                          description: Put before each name.
+                        secretRef:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                          required:
+                          - name
+                          type: object
+                          description: A Secret that the submitter may read.
+                        configMapRef:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                          required:
+                          - name
+                          type: object
+                          description: A ConfigMap that the submitter may read.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 16
+                    type: array
+                  volumes:
+                    description: Claims, ConfigMaps, Secrets and scratch space.
+                    items:
+                      properties:
+                        name:
+                          description: The name that volumeMounts uses.
+                          maxLength: 54
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        persistentVolumeClaim:
+                          properties:
+                            claimName:
+                              description: The claim's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            readOnly:
+                              type: boolean
+                              description: Whether to mount it read-only.
+                          required:
+                          - claimName
+                          type: object
+                          description: A claim that the submitter may use.
+                        configMap:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                          required:
+                          - name
+                          type: object
+                          description: A ConfigMap that the submitter may read.
+                        secret:
+                          properties:
+                            secretName:
+                              description: The Secret's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              type: boolean
+                              description: Whether the job may start without it.
+                          required:
+                          - secretName
+                          type: object
+                          description: A Secret that the submitter may read.
+                        emptyDir:
+                          properties:
+                            medium:
+                              enum:
+                              - ''
+                              - Memory
+                              type: string
+                              description: Memory gives a tmpfs, which counts towards the job's memory.
+                            sizeLimit:
+                              x-kubernetes-int-or-string: true
+                              description: The most that it may hold.
+                          type: object
+                          description: Scratch space, one for each of the job's pods.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  volumeMounts:
+                    description: Where the volumes appear.
+                    items:
+                      properties:
+                        name:
+                          description: One of this template's volumes.
+                          maxLength: 54
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        mountPath:
+                          description: Where it appears in the container.
+                          maxLength: 4096
+                          pattern: ^/[^\x00]*$
+                          type: string
+                        subPath:
+                          maxLength: 4096
+                          minLength: 1
+                          pattern: ^[^\x00]+$
+                          type: string
+                          description: The part of the volume to mount.
+                        readOnly:
+                          type: boolean
+                          description: Whether to mount it read-only.
+                      required:
+                      - name
+                      - mountPath
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: Volumes, labels and the other parts of a pod that a job may set.
+              launch:
+                description: Head (the default) runs it once, on the first node. All runs it on every node.
+                enum:
+                - Head
+                - All
+                type: string
+              interactive:
+                description: Gives the first node a terminal, to which only the owner may attach. For qsub -I.
+                type: boolean
+              output:
+                properties:
+                  stdout:
+                    maxLength: 4096
+                    minLength: 1
+                    pattern: ^[^\x00]+$
+                    type: string
+                    description: A file on shared storage, relative to workingDir. "%j" is the job's id, "%a" its array index,
+                      "%%" a "%".
+                  stderr:
+                    maxLength: 4096
+                    minLength: 1
+                    pattern: ^[^\x00]+$
+                    type: string
+                    description: As stdout.
+                  join:
+                    description: Whether both streams go to the one file that is named.
+                    type: boolean
+                type: object
+                description: Files that receive the first node's output, beside the pod's log.
+              array:
+                properties:
+                  indices:
+                    description: The members' indices, such as "1-100", "1,5,9" or "0-99:3".
+                    x-kubernetes-int-or-string: true
+                  maxRunning:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: The most members that run at once.
+                  cancel:
+                    x-kubernetes-int-or-string: true
+                    description: Indices of members to cancel, whether or not they have been made yet.
+                required:
+                - indices
+                type: object
+                description: Runs the job once for each index.
+              dependsOn:
+                description: Jobs to wait for, all of them.
+                items:
+                  properties:
+                    job:
+                      description: A job in the same namespace that exists at submission.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    condition:
+                      description: 'After: it has started. AfterOk (the default): it succeeded. AfterNotOk: it failed or was
+                        cancelled. AfterAny: it ended. For an array: all members started, all succeeded, all ended and one
+                        did not succeed, all ended.'
+                      enum:
+                      - After
+                      - AfterOk
+                      - AfterNotOk
+                      - AfterAny
+                      type: string
+                    count:
+                      maximum: 1000000000
+                      minimum: 1
+                      type: integer
+                      description: 'For an array: how many members meeting the condition are enough.'
+                  required:
+                  - job
+                  type: object
+                maxItems: 1000
+                type: array
+              displayName:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'The name in PBS_JOBNAME and qstat. Default: the object''s name.'
+              group:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'The group that is charged: one of the submitter''s. Filled in at submission.'
+              account:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: The account that is charged.
+              qos:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: A quality of service from SchedulingPolicy spec.qos.
+              reservation:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: A Reservation that the job must run inside.
+              priority:
+                description: Orders the owner's jobs in a queue, highest first. It never overtakes another user's.
+                maximum: 1023
+                minimum: -1024
+                type: integer
+              hold:
+                description: Keeps the job from starting.
+                type: boolean
+              cancel:
+                description: Stops the job and keeps its record and output. One-way.
+                type: boolean
+              startAfter:
+                format: date-time
+                type: string
+                description: The earliest time at which it may start.
+              rerunnable:
+                description: 'Whether it may run again after preemption or a node''s loss. Default: true.'
+                type: boolean
+              ttlSecondsAfterFinished:
+                maximum: 1000000000
+                minimum: 0
+                type: integer
+                description: 'How long the record and its logs stay. Default: the queue''s.'
+              submitter:
+                properties:
+                  user:
+                    description: The authenticated user.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                  groups:
+                    description: The user's groups at submission.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                  host:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                    description: The submit host that the credential names.
+                  fromJob:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                    description: The job (namespace/name) from inside which this one was submitted.
+                  uid:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: 'The user id that the job runs as. Unset: the image''s user.'
+                  gid:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: The job's primary group id.
+                  gids:
+                    description: The job's supplementary group ids.
+                    items:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    maxItems: 1024
+                    type: array
+                required:
+                - user
+                type: object
+                description: Who submitted it. Stamped at submission, whatever the manifest says.
+              dependencyUids:
+                additionalProperties:
+                  type: string
+                type: object
+                description: The UID of each job in dependsOn. Stamped at submission.
+              arrayMember:
+                properties:
+                  job:
+                    description: The array's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  uid:
+                    description: The array's UID.
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                  id:
+                    description: The array's id, which its members share.
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  index:
+                    description: This member's index.
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                required:
+                - job
+                - uid
+                - id
+                - index
+                type: object
+                description: The array that this job belongs to. Only Windlass sets it.
+            type: object
+            x-kubernetes-validations:
+            - message: set script or command, not both
+              rule: has(self.script) != has(self.command)
+            - message: submitter never changes
+              rule: self.submitter == oldSelf.submitter
+            - message: cancel is one-way
+              rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
+            description: What to run.
+            required:
+            - submitter
+          status:
+            properties:
+              id:
+                type: integer
+                description: The job's number. An array's members share it.
+              queue:
+                type: string
+                description: The queue, after mapping and routing.
+              route:
+                description: The routing queues that it passed on its way there.
+                items:
+                  type: string
+                type: array
+              qos:
+                type: string
+                description: The quality of service that it runs under.
+              phase:
+                enum:
+                - Queued
+                - Held
+                - Starting
+                - Running
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+                description: Queued, Held, Starting, Running, Succeeded, Failed or Cancelled.
+              reason:
+                description: Why it waits or why it ended, in one word.
+                type: string
+              message:
+                description: The same for people, with the rule and the object that sets it.
+                type: string
+              size:
+                type: string
+                description: 'The request in short: "2x4" is two nodes of four CPUs.'
+              placement:
+                description: The nodes that were chosen. The first is the head.
+                items:
+                  properties:
+                    node:
+                      description: The node's name.
+                      type: string
+                    cpus:
+                      description: The job's CPUs there.
+                      type: integer
+                    gpus:
+                      description: The job's GPUs there.
+                      type: integer
+                    memory:
+                      description: The job's memory there.
+                      x-kubernetes-int-or-string: true
+                    heldCpus:
+                      type: integer
+                      description: The CPUs that an exclusive job holds and is charged for.
+                  required:
+                  - node
+                  - cpus
+                  type: object
+                type: array
+              exitCode:
+                type: integer
+                description: The command's exit code; 128 plus the signal if one ended it.
+              attempt:
+                description: How many times nodes have been chosen for it.
+                type: integer
+              setbacks:
+                description: Attempts lost to a failed start or a lost pod.
+                type: integer
+              lastSetback:
+                description: Why it was last requeued.
+                type: string
+              released:
+                description: 'For a job that is not rerunnable: whether this attempt''s command has been let go.'
+                type: boolean
+              stopping:
+                properties:
+                  phase:
+                    description: The phase that follows once its pods have stopped.
+                    enum:
+                    - Queued
+                    - Held
+                    - Starting
+                    - Running
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                    type: string
+                  reason:
+                    description: The cause, in one word.
+                    type: string
+                  message:
+                    description: The cause, for people.
+                    type: string
+                  time:
+                    description: When the stop was decided.
+                    format: date-time
+                    type: string
+                  notBefore:
+                    format: date-time
+                    type: string
+                    description: When the pods get their TERM, after a preemption's grace period.
+                  exitCode:
+                    type: integer
+                    description: The exit code that ended the job.
+                  setback:
+                    description: Whether the attempt counts towards execution.maxAttempts.
+                    type: boolean
+                required:
+                - phase
+                - reason
+                - time
+                type: object
+                description: Set while the job's pods are being stopped.
+              scheduledTime:
+                format: date-time
+                type: string
+                description: When this attempt's nodes were chosen.
+              startTime:
+                format: date-time
+                type: string
+                description: When all its pods were running. Walltime counts from here.
+              finishTime:
+                format: date-time
+                type: string
+                description: When it ended.
+              estimatedStart:
+                format: date-time
+                type: string
+                description: When it should start at the latest, for a job that has nodes reserved.
+              notBefore:
+                format: date-time
+                type: string
+                description: The end of its back-off, after it was requeued.
+              walltime:
+                x-kubernetes-int-or-string: true
+                description: The walltime that this attempt was started with.
+              maxWalltime:
+                x-kubernetes-int-or-string: true
+                description: The longest that this attempt's walltime can be extended to.
+              bypassed:
+                description: How many backfilled jobs have overtaken it. Counted while the bypass weight is not 0.
+                type: integer
+              dependenciesMet:
+                description: The positions in spec.dependsOn, from 0, that have been met.
+                items:
+                  type: integer
+                type: array
+              array:
+                properties:
+                  total:
+                    description: Members in all.
+                    type: integer
+                  made:
+                    description: How many, in index order, have been made into jobs or passed over as cancelled.
+                    type: integer
+                  running:
+                    description: Members that hold nodes now.
+                    type: integer
+                  started:
+                    description: Members that run now, or ran and have ended.
+                    type: integer
+                  succeeded:
+                    description: Members that succeeded.
+                    type: integer
+                  failed:
+                    description: Members that failed.
+                    type: integer
+                  cancelled:
+                    description: Members that were cancelled.
+                    type: integer
+                  ran:
+                    description: Members that ran and have ended.
+                    type: integer
+                  activeIndices:
+                    description: Members that have been made and have not ended.
+                    type: string
+                  failedIndices:
+                    description: Members that failed.
+                    type: string
+                  cancelledIndices:
+                    description: Members that were cancelled.
+                    type: string
+                type: object
+                description: An array's progress.
+              conditions:
+                description: Scheduled, Started, Finished, and then one of Succeeded, Failed and Cancelled; for kubectl wait.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+            description: What became of it.
+        required:
+        - spec
+        type: object

@@ -1,0 +1,217 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodepools.windlass.dev
+spec:
+  group: windlass.dev
+  scope: Cluster
+  names:
+    kind: NodePool
+    plural: nodepools
+    singular: nodepool
+    shortNames:
+    - wnp
+    categories:
+    - windlass
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Nodes
+      type: integer
+      jsonPath: .status.nodes
+      priority: 0
+    - name: Available
+      type: integer
+      jsonPath: .status.availableNodes
+      priority: 0
+    - name: Jobs
+      type: integer
+      jsonPath: .status.running
+      priority: 0
+    - name: CPUs
+      type: integer
+      jsonPath: .status.cpus
+      priority: 0
+    - name: Used
+      type: integer
+      jsonPath: .status.usedCpus
+      priority: 0
+    - name: GPUs
+      type: integer
+      jsonPath: .status.gpus
+      priority: 0
+    - name: GPUs-Used
+      type: integer
+      jsonPath: .status.usedGpus
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Dedicated
+      type: boolean
+      jsonPath: .spec.dedicated
+      priority: 1
+    - name: Properties
+      type: string
+      jsonPath: .spec.properties
+      priority: 1
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: A set of worker nodes that queues can use, with their PBS properties and slots.
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              nodeSelector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have.
+                    type: object
+                  matchExpressions:
+                    description: Further requirements, all of which must hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        operator:
+                          description: How the label is compared.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values, for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                type: object
+                description: 'Nodes by label; {} is every node. With nodeNames unset too: every node.'
+              nodeNames:
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  pattern: ^[^\x00-\x1f\x7f]+$
+                  type: string
+                maxItems: 10000
+                type: array
+                description: Nodes by name, beside any that nodeSelector selects.
+              properties:
+                type: array
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  pattern: ^[^\x00-\x1f\x7f]+$
+                  type: string
+                maxItems: 10000
+                description: PBS node properties. A node has those of all its pools.
+              cpusPerNode:
+                maximum: 1000000
+                minimum: 1
+                type: integer
+                description: 'Slots on each node, as Torque''s np. Default: the node''s cores. Among a node''s pools the lowest
+                  counts.'
+              gpuResource:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'The extended resource that counts GPUs. Default: nvidia.com/gpu.'
+              dedicated:
+                description: Whether its nodes are tainted, and open only to queues that name this pool.
+                type: boolean
+              allocation:
+                description: Pack (the default) fills the fullest nodes first, Spread the emptiest.
+                enum:
+                - Pack
+                - Spread
+                type: string
+              topologyKey:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: A node label. Each job stays among nodes that have the same value for it.
+              toleratedTaints:
+                description: Keys of taints that do not keep jobs off this pool's nodes.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  pattern: ^[^\x00-\x1f\x7f]+$
+                  type: string
+                maxItems: 10000
+                type: array
+            type: object
+            description: Which nodes, and how they are handed out.
+          status:
+            properties:
+              nodes:
+                description: Nodes in the pool.
+                type: integer
+              availableNodes:
+                description: Those that are ready, and neither cordoned nor tainted.
+                type: integer
+              cpus:
+                description: Slots on all its nodes.
+                type: integer
+              usedCpus:
+                description: Slots that jobs hold.
+                type: integer
+              gpus:
+                description: GPUs on all its nodes.
+                type: integer
+              usedGpus:
+                description: GPUs that jobs hold.
+                type: integer
+              running:
+                description: Jobs with a pod on one of its nodes.
+                type: integer
+              conditions:
+                description: 'Effective: false while a setting is inert or contradictory.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+            description: Its size and use.
+        type: object

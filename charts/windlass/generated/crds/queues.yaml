@@ -1,0 +1,854 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queues.windlass.dev
+spec:
+  group: windlass.dev
+  scope: Cluster
+  names:
+    kind: Queue
+    plural: queues
+    singular: queue
+    shortNames:
+    - wq
+    categories:
+    - windlass
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Parent
+      type: string
+      jsonPath: .spec.parent
+      priority: 0
+    - name: State
+      type: string
+      jsonPath: .status.state
+      priority: 0
+    - name: Queued
+      type: integer
+      jsonPath: .status.queued
+      priority: 0
+    - name: Held
+      type: integer
+      jsonPath: .status.held
+      priority: 0
+    - name: Running
+      type: integer
+      jsonPath: .status.running
+      priority: 0
+    - name: CPUs
+      type: number
+      jsonPath: .status.used.cpus
+      priority: 0
+    - name: Guarantee
+      type: number
+      jsonPath: .status.guarantee.cpus
+      priority: 0
+    - name: Maximum
+      type: number
+      jsonPath: .status.maximum.cpus
+      priority: 0
+    - name: Borrowed
+      type: number
+      jsonPath: .status.borrowed.cpus
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Description
+      type: string
+      jsonPath: .spec.description
+      priority: 1
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: A queue of batch jobs, with its access list, priority, capacity and limits.
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              description:
+                maxLength: 1024
+                type: string
+                description: What the queue is for.
+              parent:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The queue above this one. Only queues without children take jobs.
+              aliases:
+                description: Other names for it, such as legacy names in mixed case.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  pattern: ^[^\x00-\x1f\x7f]+$
+                  type: string
+                maxItems: 64
+                type: array
+              enabled:
+                description: 'Whether it and its descendants accept jobs. Default: true.'
+                type: boolean
+              started:
+                description: 'Whether it and its descendants start or route jobs. Default: true.'
+                type: boolean
+              nodePools:
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 256
+                minItems: 1
+                type: array
+                description: 'The pools that its jobs use, within the parent''s. Unset: the parent''s, else every pool that
+                  is not dedicated.'
+              submit:
+                properties:
+                  users:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                  groups:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Group names. Any of the user's groups counts.
+                  match:
+                    description: 'With both users and groups: Any (the default) admits a user in either list, All only a user
+                      in both.'
+                    enum:
+                    - Any
+                    - All
+                    type: string
+                  hosts:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Submit hosts, with "*" and "[1-20]" as wildcards. A credential that names no host is refused.
+                  deny:
+                    properties:
+                      users:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                      groups:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: Group names. Any of the user's groups counts.
+                      hosts:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: Submit hosts that are refused. A credential without a host is refused too.
+                    type: object
+                    description: Who is refused whatever else admits them, administrators included.
+                type: object
+                description: 'Who may submit. A job must pass this and every ancestor''s. Unset: anyone.'
+              administer:
+                properties:
+                  users:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                  groups:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Group names. Any of the user's groups counts.
+                type: object
+                description: 'Who may submit, and change any job, here and in descendants. Unset: nobody.'
+              priority:
+                maximum: 1000000000000000
+                minimum: -1000000000000000
+                type: integer
+                description: 'Priority for its jobs. Unset: the parent''s, else 0.'
+              groupPriorities:
+                type: object
+                description: 'Priority by the submitter''s groups: the highest match counts, else "*". Unset: the parent''s.'
+                additionalProperties:
+                  maximum: 1000000000000000
+                  minimum: -1000000000000000
+                  type: integer
+              capacity:
+                properties:
+                  guarantee:
+                    properties:
+                      cpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'CPUs: a number, or a percentage such as "35%".'
+                      gpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'GPUs: a number or a percentage.'
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: 'Memory: a size or a percentage.'
+                    type: object
+                    description: What the queue gets ahead of queues that borrow. A percentage is of the parent's guarantee,
+                      or at the top of the queue's nodes.
+                  maximum:
+                    properties:
+                      cpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'CPUs: a number, or a percentage such as "35%".'
+                      gpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'GPUs: a number or a percentage.'
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: 'Memory: a size or a percentage.'
+                    type: object
+                    description: What the queue never exceeds. A percentage is of the parent's maximum, or at the top of the
+                      queue's nodes.
+                  perUser:
+                    properties:
+                      cpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'CPUs: a number, or a percentage such as "35%".'
+                      gpus:
+                        x-kubernetes-int-or-string: true
+                        description: 'GPUs: a number or a percentage.'
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: 'Memory: a size or a percentage.'
+                    type: object
+                    description: What one user never exceeds here. A percentage, which may pass 100, is of this queue's guarantee,
+                      else of its maximum.
+                  reclaimable:
+                    description: 'Whether reclaim may preempt jobs here and in descendants. Default: true.'
+                    type: boolean
+                type: object
+                description: Guarantee and maximum.
+              defaults:
+                properties:
+                  nodes:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: Nodes for a job that asks for no nodes, cpus, ncpus or chunks.
+                  ppn:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: CPUs on each node, for a job that gives neither ppn, cpus, ncpus nor chunks.
+                  cpus:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: CPUs anywhere for a job that asks for nothing, in place of nodes and ppn.
+                  gpusPerNode:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: GPUs for each node.
+                  memoryPerCpu:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for each CPU of a job that asks for none.
+                  memoryPerNode:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for each node of a job that asks for none.
+                  exclusive:
+                    type: boolean
+                    description: Whether jobs take whole nodes.
+                  walltime:
+                    x-kubernetes-int-or-string: true
+                    description: 'Walltime. Default: perJob.max.walltime, else none.'
+                  image:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                    description: The container image.
+                  workingDir:
+                    maxLength: 4096
+                    pattern: ^/[^\x00]*$
+                    type: string
+                    description: Where jobs start.
+                  template:
+                    properties:
+                      labels:
+                        additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        maxProperties: 64
+                        type: object
+                        description: Labels for the job's pods.
+                      annotations:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        description: Annotations for the job's pods.
+                      serviceAccountName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: A service account that the submitter may use.
+                      automountServiceAccountToken:
+                        type: boolean
+                        description: 'Whether to mount its token. Default: false.'
+                      imagePullPolicy:
+                        enum:
+                        - Always
+                        - IfNotPresent
+                        - Never
+                        type: string
+                        description: As in a container.
+                      imagePullSecrets:
+                        description: Secrets that the submitter may read.
+                        items:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                      envFrom:
+                        description: Variables from whole Secrets and ConfigMaps.
+                        items:
+                          properties:
+                            prefix:
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                              type: string
+                              description: Put before each name.
+                            secretRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A Secret that the submitter may read.
+                            configMapRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A ConfigMap that the submitter may read.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 16
+                        type: array
+                      volumes:
+                        description: Claims, ConfigMaps, Secrets and scratch space.
+                        items:
+                          properties:
+                            name:
+                              description: The name that volumeMounts uses.
+                              maxLength: 54
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  description: The claim's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether to mount it read-only.
+                              required:
+                              - claimName
+                              type: object
+                              description: A claim that the submitter may use.
+                            configMap:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A ConfigMap that the submitter may read.
+                            secret:
+                              properties:
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - secretName
+                              type: object
+                              description: A Secret that the submitter may read.
+                            emptyDir:
+                              properties:
+                                medium:
+                                  enum:
+                                  - ''
+                                  - Memory
+                                  type: string
+                                  description: Memory gives a tmpfs, which counts towards the job's memory.
+                                sizeLimit:
+                                  x-kubernetes-int-or-string: true
+                                  description: The most that it may hold.
+                              type: object
+                              description: Scratch space, one for each of the job's pods.
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                      volumeMounts:
+                        description: Where the volumes appear.
+                        items:
+                          properties:
+                            name:
+                              description: One of this template's volumes.
+                              maxLength: 54
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            mountPath:
+                              description: Where it appears in the container.
+                              maxLength: 4096
+                              pattern: ^/[^\x00]*$
+                              type: string
+                            subPath:
+                              maxLength: 4096
+                              minLength: 1
+                              pattern: ^[^\x00]+$
+                              type: string
+                              description: The part of the volume to mount.
+                            readOnly:
+                              type: boolean
+                              description: Whether to mount it read-only.
+                          required:
+                          - name
+                          - mountPath
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Parts of a pod, beneath the job's own. Submitters need no rights on what it names.
+                  ttlSecondsAfterFinished:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: 'How long a finished job''s record and logs stay. Default: a day.'
+                type: object
+                description: For what a job leaves unset; then the parent's, then the policy's.
+              perJob:
+                properties:
+                  min:
+                    properties:
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes. A cpus request counts as the fewest that could hold it.
+                      ppn:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs on each node of a nodes or chunks request.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs in all.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs in all.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory in all.
+                      walltime:
+                        x-kubernetes-int-or-string: true
+                        description: Walltime.
+                    type: object
+                    description: The least that a job may ask for.
+                  max:
+                    properties:
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes. A cpus request counts as the fewest that could hold it.
+                      ppn:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs on each node of a nodes or chunks request.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs in all.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs in all.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory in all.
+                      walltime:
+                        x-kubernetes-int-or-string: true
+                        description: Walltime.
+                    type: object
+                    description: The most that a job may ask for.
+                type: object
+                description: Bounds on each job. Ancestors' bounds hold too.
+              limits:
+                properties:
+                  runningJobs:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Jobs that hold nodes. Further jobs wait.
+                  queuedJobs:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                  cpus:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: CPUs of running jobs.
+                  gpus:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: GPUs of running jobs.
+                  nodes:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Nodes of running jobs, counted for each job.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory of running jobs.
+                  perUser:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each user.
+                  perGroup:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each charged group.
+                  perAccount:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each account.
+                type: object
+                description: Limits on the jobs here and in descendants, taken together.
+              qos:
+                properties:
+                  allowed:
+                    description: The qualities of service that may be asked for.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                  default:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                    description: The one that a job gets without asking. It is allowed too.
+                  combine:
+                    description: How the lists of a job's user, group, account and queue combine. Union (the default) adds
+                      them. If any says Intersect, only what is in all such lists is allowed. The first that says Override
+                      replaces the others.
+                    enum:
+                    - Union
+                    - Intersect
+                    - Override
+                    type: string
+                type: object
+                description: 'The qualities of service for its jobs. Unset: the parent''s.'
+              fairShare:
+                properties:
+                  target:
+                    description: The share of recent CPU time, in per cent.
+                    maximum: 100
+                    minimum: 0
+                    type: number
+                  mode:
+                    description: 'Floor only raises priority below the target, Ceiling only lowers it above. Default: Both.'
+                    enum:
+                    - Both
+                    - Floor
+                    - Ceiling
+                    type: string
+                required:
+                - target
+                type: object
+                description: A fair-share target for it and its descendants together.
+              routeTo:
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  pattern: ^[^\x00-\x1f\x7f]+$
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
+                description: 'Makes it a routing queue: a job goes to the first of these that takes it.'
+              routeOnly:
+                description: Whether it takes jobs only from routing queues.
+                type: boolean
+            type: object
+            x-kubernetes-validations:
+            - message: 'a routing queue runs nothing: set nodePools on its destinations'
+              rule: '!has(self.routeTo) || !has(self.nodePools)'
+            description: The queue's policy.
+          status:
+            properties:
+              state:
+                type: string
+                description: Open, Disabled (accepts nothing), Stopped (starts nothing), Closed (both) or Broken.
+              queued:
+                description: Jobs in phase Queued, here and in descendants.
+                type: integer
+              held:
+                description: Jobs in phase Held.
+                type: integer
+              running:
+                description: Jobs that hold nodes.
+                type: integer
+              used:
+                properties:
+                  cpus:
+                    type: number
+                    description: CPUs.
+                  gpus:
+                    type: number
+                    description: GPUs.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory.
+                type: object
+                description: What those hold.
+              guarantee:
+                properties:
+                  cpus:
+                    type: number
+                    description: CPUs.
+                  gpus:
+                    type: number
+                    description: GPUs.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory.
+                type: object
+                description: The guarantee, as amounts.
+              maximum:
+                properties:
+                  cpus:
+                    type: number
+                    description: CPUs.
+                  gpus:
+                    type: number
+                    description: GPUs.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory.
+                type: object
+                description: The maximum, as amounts.
+              borrowed:
+                properties:
+                  cpus:
+                    type: number
+                    description: CPUs.
+                  gpus:
+                    type: number
+                    description: GPUs.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory.
+                type: object
+                description: Use above the guarantee.
+              conditions:
+                description: 'Effective: false while a setting is inert or contradictory.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+            description: Its jobs and their use.
+        type: object

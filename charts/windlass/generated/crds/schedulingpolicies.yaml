@@ -1,0 +1,1603 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: schedulingpolicies.windlass.dev
+spec:
+  group: windlass.dev
+  scope: Cluster
+  names:
+    kind: SchedulingPolicy
+    plural: schedulingpolicies
+    singular: schedulingpolicy
+    shortNames:
+    - wpolicy
+    categories:
+    - windlass
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Default-Queue
+      type: string
+      jsonPath: .spec.defaultQueue
+      priority: 0
+    - name: Backfill
+      type: string
+      jsonPath: .spec.backfill.mode
+      priority: 0
+    - name: Effective
+      type: string
+      jsonPath: .status.conditions[0].status
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    subresources:
+      status: {}
+    schema:
+      openAPIV3Schema:
+        description: The site's scheduling policy. There is at most one, named "default".
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              serverName:
+                description: 'What follows the number in a PBS job id. Default: "windlass".'
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              defaultQueue:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: 'The queue for a job that names none and has no mapping. Default: "default".'
+              queueMappings:
+                description: Queues by user and group; the first match counts.
+                items:
+                  properties:
+                    users:
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[^\x00-\x1f\x7f]+$
+                        type: string
+                      maxItems: 10000
+                      type: array
+                      description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                    groups:
+                      items:
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[^\x00-\x1f\x7f]+$
+                        type: string
+                      maxItems: 10000
+                      type: array
+                      description: Group names. Any of the user's groups counts.
+                    queue:
+                      description: A queue, or "%user" or "%group" for the queue named after the user or one of their groups,
+                        if any.
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    override:
+                      description: Whether it applies even to a job that names a queue.
+                      type: boolean
+                  required:
+                  - queue
+                  type: object
+                type: array
+              submit:
+                properties:
+                  users:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                  groups:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Group names. Any of the user's groups counts.
+                  match:
+                    description: 'With both users and groups: Any (the default) admits a user in either list, All only a user
+                      in both.'
+                    enum:
+                    - Any
+                    - All
+                    type: string
+                  hosts:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Submit hosts, with "*" and "[1-20]" as wildcards. A credential that names no host is refused.
+                  deny:
+                    properties:
+                      users:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                      groups:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: Group names. Any of the user's groups counts.
+                      hosts:
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 10000
+                        type: array
+                        description: Submit hosts that are refused. A credential without a host is refused too.
+                    type: object
+                    description: Who is refused whatever else admits them, administrators included.
+                type: object
+                description: 'Who may submit to any queue, and from which hosts. Unset: anyone.'
+              allowNodeSubmit:
+                description: Whether running jobs may submit jobs. These pass submit.hosts here.
+                type: boolean
+              managers:
+                properties:
+                  users:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                  groups:
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 10000
+                    type: array
+                    description: Group names. Any of the user's groups counts.
+                type: object
+                description: Who may change or delete any job, beside those who may edit this policy.
+              defaults:
+                properties:
+                  nodes:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: Nodes for a job that asks for no nodes, cpus, ncpus or chunks.
+                  ppn:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: CPUs on each node, for a job that gives neither ppn, cpus, ncpus nor chunks.
+                  cpus:
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                    description: CPUs anywhere for a job that asks for nothing, in place of nodes and ppn.
+                  gpusPerNode:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: GPUs for each node.
+                  memoryPerCpu:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for each CPU of a job that asks for none.
+                  memoryPerNode:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for each node of a job that asks for none.
+                  exclusive:
+                    type: boolean
+                    description: Whether jobs take whole nodes.
+                  walltime:
+                    x-kubernetes-int-or-string: true
+                    description: 'Walltime. Default: perJob.max.walltime, else none.'
+                  image:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^[^\x00-\x1f\x7f]+$
+                    type: string
+                    description: The container image.
+                  workingDir:
+                    maxLength: 4096
+                    pattern: ^/[^\x00]*$
+                    type: string
+                    description: Where jobs start.
+                  template:
+                    properties:
+                      labels:
+                        additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        maxProperties: 64
+                        type: object
+                        description: Labels for the job's pods.
+                      annotations:
+                        additionalProperties:
+                          maxLength: 1024
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        description: Annotations for the job's pods.
+                      serviceAccountName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                        description: A service account that the submitter may use.
+                      automountServiceAccountToken:
+                        type: boolean
+                        description: 'Whether to mount its token. Default: false.'
+                      imagePullPolicy:
+                        enum:
+                        - Always
+                        - IfNotPresent
+                        - Never
+                        type: string
+                        description: As in a container.
+                      imagePullSecrets:
+                        description: Secrets that the submitter may read.
+                        items:
+                          properties:
+                            name:
+                              description: The name of an object in the job's namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                      envFrom:
+                        description: Variables from whole Secrets and ConfigMaps.
+                        items:
+                          properties:
+                            prefix:
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                              type: string
+                              description: Put before each name.
+                            secretRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A Secret that the submitter may read.
+                            configMapRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A ConfigMap that the submitter may read.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 16
+                        type: array
+                      volumes:
+                        description: Claims, ConfigMaps, Secrets and scratch space.
+                        items:
+                          properties:
+                            name:
+                              description: The name that volumeMounts uses.
+                              maxLength: 54
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  description: The claim's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether to mount it read-only.
+                              required:
+                              - claimName
+                              type: object
+                              description: A claim that the submitter may use.
+                            configMap:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - name
+                              type: object
+                              description: A ConfigMap that the submitter may read.
+                            secret:
+                              properties:
+                                secretName:
+                                  description: The Secret's name.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                              required:
+                              - secretName
+                              type: object
+                              description: A Secret that the submitter may read.
+                            emptyDir:
+                              properties:
+                                medium:
+                                  enum:
+                                  - ''
+                                  - Memory
+                                  type: string
+                                  description: Memory gives a tmpfs, which counts towards the job's memory.
+                                sizeLimit:
+                                  x-kubernetes-int-or-string: true
+                                  description: The most that it may hold.
+                              type: object
+                              description: Scratch space, one for each of the job's pods.
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                      volumeMounts:
+                        description: Where the volumes appear.
+                        items:
+                          properties:
+                            name:
+                              description: One of this template's volumes.
+                              maxLength: 54
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            mountPath:
+                              description: Where it appears in the container.
+                              maxLength: 4096
+                              pattern: ^/[^\x00]*$
+                              type: string
+                            subPath:
+                              maxLength: 4096
+                              minLength: 1
+                              pattern: ^[^\x00]+$
+                              type: string
+                              description: The part of the volume to mount.
+                            readOnly:
+                              type: boolean
+                              description: Whether to mount it read-only.
+                          required:
+                          - name
+                          - mountPath
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 32
+                        type: array
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Parts of a pod, beneath the job's own. Submitters need no rights on what it names.
+                  ttlSecondsAfterFinished:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: 'How long a finished job''s record and logs stay. Default: a day.'
+                type: object
+                description: For what a job and its queues leave unset.
+              perJob:
+                properties:
+                  min:
+                    properties:
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes. A cpus request counts as the fewest that could hold it.
+                      ppn:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs on each node of a nodes or chunks request.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs in all.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs in all.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory in all.
+                      walltime:
+                        x-kubernetes-int-or-string: true
+                        description: Walltime.
+                    type: object
+                    description: The least that a job may ask for.
+                  max:
+                    properties:
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes. A cpus request counts as the fewest that could hold it.
+                      ppn:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs on each node of a nodes or chunks request.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs in all.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs in all.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory in all.
+                      walltime:
+                        x-kubernetes-int-or-string: true
+                        description: Walltime.
+                    type: object
+                    description: The most that a job may ask for.
+                type: object
+                description: Bounds on each job, where its queues set none for that resource.
+              limits:
+                properties:
+                  runningJobs:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Jobs that hold nodes. Further jobs wait.
+                  queuedJobs:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                  cpus:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: CPUs of running jobs.
+                  gpus:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: GPUs of running jobs.
+                  nodes:
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                    description: Nodes of running jobs, counted for each job.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory of running jobs.
+                  perUser:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each user.
+                  perGroup:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each charged group.
+                  perAccount:
+                    properties:
+                      runningJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Jobs that hold nodes. Further jobs wait.
+                      queuedJobs:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                      cpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: CPUs of running jobs.
+                      gpus:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: GPUs of running jobs.
+                      nodes:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                        description: Nodes of running jobs, counted for each job.
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        description: Memory of running jobs.
+                    type: object
+                    description: Limits for each account.
+                type: object
+                description: Limits on all jobs together.
+              placement:
+                properties:
+                  nodes:
+                    description: Scatter (the default) gives nodes=N distinct nodes. Free lets the N parts share nodes, as
+                      Maui did.
+                    enum:
+                    - Scatter
+                    - Free
+                    type: string
+                  ncpus:
+                    description: Free (the default) gives ncpus anywhere. SingleNode uses one node whenever the queue has
+                      one that large.
+                    enum:
+                    - Free
+                    - SingleNode
+                    type: string
+                type: object
+                description: What nodes and ncpus mean.
+              priority:
+                properties:
+                  weights:
+                    properties:
+                      credentials:
+                        description: 'Weight of the weighted sum of user, group, account, qos, queue, groupInQueue. Default:
+                          1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      user:
+                        description: 'Weight of the user''s priority. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      group:
+                        description: 'Weight of the charged group''s priority. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      account:
+                        description: 'Weight of the account''s priority. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      qos:
+                        description: 'Weight of the priority of the job''s QoS. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      queue:
+                        description: 'Weight of the queue''s priority. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      groupInQueue:
+                        description: 'Weight of the queue''s groupPriorities entry. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShare:
+                        description: 'Weight of the weighted sum of fairShareUser, fairShareGroup, fairShareAccount, fairShareQos,
+                          fairShareQueue. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShareUser:
+                        description: 'Weight of the user''s target less their usage, in per cent. Default: 100.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShareGroup:
+                        description: 'Weight of the group''s target less its usage. Default: 100.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShareAccount:
+                        description: 'Weight of the account''s target less its usage. Default: 100.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShareQos:
+                        description: 'Weight of the QoS''s target less its usage. Default: 100.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      fairShareQueue:
+                        description: 'Weight of the queue''s target less its usage. Default: 100.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      service:
+                        description: 'Weight of the weighted sum of queueTime, expansionFactor, bypass. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: 0
+                        type: number
+                      queueTime:
+                        description: 'Weight of minutes in the queue. Default: 1.'
+                        maximum: 1000000000000.0
+                        minimum: 0
+                        type: number
+                      expansionFactor:
+                        description: 'Weight of (wait + run time) / run time. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: 0
+                        type: number
+                      bypass:
+                        description: 'Weight of the times that backfill overtook the job. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: 0
+                        type: number
+                      resources:
+                        description: 'Weight of the weighted sum of nodes, cpus, gpus, memory, walltime, cpuSeconds. Default:
+                          1.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      nodes:
+                        description: 'Weight of nodes asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      cpus:
+                        description: 'Weight of CPUs asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      gpus:
+                        description: 'Weight of GPUs asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      memory:
+                        description: 'Weight of MiB asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      walltime:
+                        description: 'Weight of seconds asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                      cpuSeconds:
+                        description: 'Weight of CPUs times seconds asked for. Default: 0.'
+                        maximum: 1000000000000.0
+                        minimum: -1000000000000.0
+                        type: number
+                    type: object
+                    description: The weight of each component and factor.
+                  caps:
+                    properties:
+                      credentials:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the weighted sum of user, group, account, qos, queue, groupInQueue, applied before
+                          its weight.
+                        minimum: 0
+                      user:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the user's priority, applied before its weight.
+                        minimum: 0
+                      group:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the charged group's priority, applied before its weight.
+                        minimum: 0
+                      account:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the account's priority, applied before its weight.
+                        minimum: 0
+                      qos:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the priority of the job's QoS, applied before its weight.
+                        minimum: 0
+                      queue:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the queue's priority, applied before its weight.
+                        minimum: 0
+                      groupInQueue:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the queue's groupPriorities entry, applied before its weight.
+                        minimum: 0
+                      fairShare:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the weighted sum of fairShareUser, fairShareGroup, fairShareAccount, fairShareQos,
+                          fairShareQueue, applied before its weight.
+                        minimum: 0
+                      fairShareUser:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the user's target less their usage, in per cent, applied before its weight.
+                        minimum: 0
+                      fairShareGroup:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the group's target less its usage, applied before its weight.
+                        minimum: 0
+                      fairShareAccount:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the account's target less its usage, applied before its weight.
+                        minimum: 0
+                      fairShareQos:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the QoS's target less its usage, applied before its weight.
+                        minimum: 0
+                      fairShareQueue:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the queue's target less its usage, applied before its weight.
+                        minimum: 0
+                      service:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the weighted sum of queueTime, expansionFactor, bypass, applied before its weight.
+                        minimum: 0
+                      queueTime:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on minutes in the queue, applied before its weight.
+                        minimum: 0
+                      expansionFactor:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on (wait + run time) / run time, applied before its weight.
+                        minimum: 0
+                      bypass:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the times that backfill overtook the job, applied before its weight.
+                        minimum: 0
+                      resources:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on the weighted sum of nodes, cpus, gpus, memory, walltime, cpuSeconds, applied before
+                          its weight.
+                        minimum: 0
+                      nodes:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on nodes asked for, applied before its weight.
+                        minimum: 0
+                      cpus:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on CPUs asked for, applied before its weight.
+                        minimum: 0
+                      gpus:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on GPUs asked for, applied before its weight.
+                        minimum: 0
+                      memory:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on MiB asked for, applied before its weight.
+                        minimum: 0
+                      walltime:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on seconds asked for, applied before its weight.
+                        minimum: 0
+                      cpuSeconds:
+                        exclusiveMinimum: true
+                        maximum: 1000000000000000.0
+                        type: number
+                        description: Cap on CPUs times seconds asked for, applied before its weight.
+                        minimum: 0
+                    type: object
+                    description: 'Upper bounds on components and factors. Default: none.'
+                  minimumRunTime:
+                    description: 'The least run time that the expansion factor divides by. Default: 2m.'
+                    x-kubernetes-int-or-string: true
+                  runTime:
+                    description: 'The run time for the expansion factor and for ShortestFirst backfill: the job''s walltime
+                      (the default), or a prediction from its user''s last jobs. Reservations always use walltime.'
+                    enum:
+                    - Walltime
+                    - Predicted
+                    type: string
+                type: object
+                description: The priority formula.
+              qos:
+                description: Qualities of service, by name.
+                type: object
+                additionalProperties:
+                  properties:
+                    priority:
+                      maximum: 1000000000000000
+                      minimum: -1000000000000000
+                      type: integer
+                      description: Priority for its jobs.
+                    fairShare:
+                      properties:
+                        target:
+                          description: The share of recent CPU time, in per cent.
+                          maximum: 100
+                          minimum: 0
+                          type: number
+                        mode:
+                          description: 'Floor only raises priority below the target, Ceiling only lowers it above. Default:
+                            Both.'
+                          enum:
+                          - Both
+                          - Floor
+                          - Ceiling
+                          type: string
+                      required:
+                      - target
+                      type: object
+                      description: Its fair-share target.
+                    limits:
+                      properties:
+                        runningJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Jobs that hold nodes. Further jobs wait.
+                        queuedJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                        cpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: CPUs of running jobs.
+                        gpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: GPUs of running jobs.
+                        nodes:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Nodes of running jobs, counted for each job.
+                        memory:
+                          x-kubernetes-int-or-string: true
+                          description: Memory of running jobs.
+                        perUser:
+                          properties:
+                            runningJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Jobs that hold nodes. Further jobs wait.
+                            queuedJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                            cpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: CPUs of running jobs.
+                            gpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: GPUs of running jobs.
+                            nodes:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Nodes of running jobs, counted for each job.
+                            memory:
+                              x-kubernetes-int-or-string: true
+                              description: Memory of running jobs.
+                          type: object
+                          description: Limits for each user.
+                        perGroup:
+                          properties:
+                            runningJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Jobs that hold nodes. Further jobs wait.
+                            queuedJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                            cpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: CPUs of running jobs.
+                            gpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: GPUs of running jobs.
+                            nodes:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Nodes of running jobs, counted for each job.
+                            memory:
+                              x-kubernetes-int-or-string: true
+                              description: Memory of running jobs.
+                          type: object
+                          description: Limits for each charged group.
+                        perAccount:
+                          properties:
+                            runningJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Jobs that hold nodes. Further jobs wait.
+                            queuedJobs:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                            cpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: CPUs of running jobs.
+                            gpus:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: GPUs of running jobs.
+                            nodes:
+                              maximum: 1000000000
+                              minimum: 0
+                              type: integer
+                              description: Nodes of running jobs, counted for each job.
+                            memory:
+                              x-kubernetes-int-or-string: true
+                              description: Memory of running jobs.
+                          type: object
+                          description: Limits for each account.
+                      type: object
+                      description: Limits on its jobs.
+                    preemptor:
+                      description: Whether its jobs may preempt preemptible jobs of lower priority.
+                      type: boolean
+                    preemptible:
+                      description: Whether a preemptor may preempt its jobs.
+                      type: boolean
+                  type: object
+              defaultQos:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[^\x00-\x1f\x7f]+$
+                type: string
+                description: The QoS of a job that gets no other. It is in every union of QoS lists.
+              users:
+                description: Settings by user. "*" fills in, for each user, what is unset.
+                type: object
+                additionalProperties:
+                  properties:
+                    priority:
+                      maximum: 1000000000000000
+                      minimum: -1000000000000000
+                      type: integer
+                      description: Priority for its jobs.
+                    fairShare:
+                      properties:
+                        target:
+                          description: The share of recent CPU time, in per cent.
+                          maximum: 100
+                          minimum: 0
+                          type: number
+                        mode:
+                          description: 'Floor only raises priority below the target, Ceiling only lowers it above. Default:
+                            Both.'
+                          enum:
+                          - Both
+                          - Floor
+                          - Ceiling
+                          type: string
+                      required:
+                      - target
+                      type: object
+                      description: Its fair-share target.
+                    limits:
+                      properties:
+                        runningJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Jobs that hold nodes. Further jobs wait.
+                        queuedJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                        cpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: CPUs of running jobs.
+                        gpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: GPUs of running jobs.
+                        nodes:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Nodes of running jobs, counted for each job.
+                        memory:
+                          x-kubernetes-int-or-string: true
+                          description: Memory of running jobs.
+                      type: object
+                      description: Limits on its jobs in all queues together.
+                    qos:
+                      properties:
+                        allowed:
+                          description: The qualities of service that may be asked for.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                        default:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                          description: The one that a job gets without asking. It is allowed too.
+                        combine:
+                          description: How the lists of a job's user, group, account and queue combine. Union (the default)
+                            adds them. If any says Intersect, only what is in all such lists is allowed. The first that says
+                            Override replaces the others.
+                          enum:
+                          - Union
+                          - Intersect
+                          - Override
+                          type: string
+                      type: object
+                      description: The qualities of service for its jobs.
+                    uid:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                      description: The user id for this user's jobs, ahead of any in the credential.
+                    gid:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                      description: 'The primary group id. Default: the charged group''s, else the credential''s, else uid.'
+                    group:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                      description: 'The group that is charged by default. Default: the first of theirs in groups, else their
+                        first.'
+                    account:
+                      maxLength: 253
+                      minLength: 1
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                      description: The account that is charged by default.
+                  type: object
+              groups:
+                description: Settings by charged group; "*" as for users.
+                type: object
+                additionalProperties:
+                  properties:
+                    priority:
+                      maximum: 1000000000000000
+                      minimum: -1000000000000000
+                      type: integer
+                      description: Priority for its jobs.
+                    fairShare:
+                      properties:
+                        target:
+                          description: The share of recent CPU time, in per cent.
+                          maximum: 100
+                          minimum: 0
+                          type: number
+                        mode:
+                          description: 'Floor only raises priority below the target, Ceiling only lowers it above. Default:
+                            Both.'
+                          enum:
+                          - Both
+                          - Floor
+                          - Ceiling
+                          type: string
+                      required:
+                      - target
+                      type: object
+                      description: Its fair-share target.
+                    limits:
+                      properties:
+                        runningJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Jobs that hold nodes. Further jobs wait.
+                        queuedJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                        cpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: CPUs of running jobs.
+                        gpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: GPUs of running jobs.
+                        nodes:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Nodes of running jobs, counted for each job.
+                        memory:
+                          x-kubernetes-int-or-string: true
+                          description: Memory of running jobs.
+                      type: object
+                      description: Limits on its jobs in all queues together.
+                    qos:
+                      properties:
+                        allowed:
+                          description: The qualities of service that may be asked for.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                        default:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                          description: The one that a job gets without asking. It is allowed too.
+                        combine:
+                          description: How the lists of a job's user, group, account and queue combine. Union (the default)
+                            adds them. If any says Intersect, only what is in all such lists is allowed. The first that says
+                            Override replaces the others.
+                          enum:
+                          - Union
+                          - Intersect
+                          - Override
+                          type: string
+                      type: object
+                      description: The qualities of service for its jobs.
+                    gid:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                      description: The group id that members' jobs get.
+                  type: object
+              accounts:
+                description: Settings by account; "*" as for users.
+                type: object
+                additionalProperties:
+                  properties:
+                    priority:
+                      maximum: 1000000000000000
+                      minimum: -1000000000000000
+                      type: integer
+                      description: Priority for its jobs.
+                    fairShare:
+                      properties:
+                        target:
+                          description: The share of recent CPU time, in per cent.
+                          maximum: 100
+                          minimum: 0
+                          type: number
+                        mode:
+                          description: 'Floor only raises priority below the target, Ceiling only lowers it above. Default:
+                            Both.'
+                          enum:
+                          - Both
+                          - Floor
+                          - Ceiling
+                          type: string
+                      required:
+                      - target
+                      type: object
+                      description: Its fair-share target.
+                    limits:
+                      properties:
+                        runningJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Jobs that hold nodes. Further jobs wait.
+                        queuedJobs:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Unfinished jobs, running ones included; an array is one. Further jobs are refused.
+                        cpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: CPUs of running jobs.
+                        gpus:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: GPUs of running jobs.
+                        nodes:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: Nodes of running jobs, counted for each job.
+                        memory:
+                          x-kubernetes-int-or-string: true
+                          description: Memory of running jobs.
+                      type: object
+                      description: Limits on its jobs in all queues together.
+                    qos:
+                      properties:
+                        allowed:
+                          description: The qualities of service that may be asked for.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                        default:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                          description: The one that a job gets without asking. It is allowed too.
+                        combine:
+                          description: How the lists of a job's user, group, account and queue combine. Union (the default)
+                            adds them. If any says Intersect, only what is in all such lists is allowed. The first that says
+                            Override replaces the others.
+                          enum:
+                          - Union
+                          - Intersect
+                          - Override
+                          type: string
+                      type: object
+                      description: The qualities of service for its jobs.
+                    members:
+                      properties:
+                        users:
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                          description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                        groups:
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[^\x00-\x1f\x7f]+$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                          description: Group names. Any of the user's groups counts.
+                      type: object
+                      description: 'Who may charge it. Unset: anyone.'
+                  type: object
+              fairShare:
+                properties:
+                  interval:
+                    description: 'The length of a window, at least a minute. Default: 12h.'
+                    x-kubernetes-int-or-string: true
+                  depth:
+                    description: 'How many windows count, the current one included. Default: 14.'
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  decay:
+                    description: 'The weight of a window against the one after it. Default: 0.8.'
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    minimum: 0
+                  relative:
+                    description: Whether the factor is 1 - usage / target, in place of target - usage.
+                    type: boolean
+                  retention:
+                    description: 'How long usage is kept for reports. Default: 400 days.'
+                    x-kubernetes-int-or-string: true
+                type: object
+                description: The windows over which usage counts.
+              backfill:
+                properties:
+                  mode:
+                    description: Easy (the default) reserves nodes for the first blocked jobs, and starts others that do not
+                      delay them. Conservative reserves for every blocked job. None starts nothing behind a blocked job.
+                    enum:
+                    - Easy
+                    - Conservative
+                    - None
+                    type: string
+                  depth:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: 'How many blocked jobs get a reservation, for each set of pools. Default: 1 for Easy, 1000
+                      for Conservative.'
+                  order:
+                    description: 'The order in which jobs behind the reservations are tried. Default: Priority.'
+                    enum:
+                    - Priority
+                    - ShortestFirst
+                    type: string
+                type: object
+                description: How jobs may overtake a blocked one.
+              preemption:
+                properties:
+                  reclaim:
+                    description: Whether a job within its queue's guarantee may preempt jobs of queues that borrow.
+                    type: boolean
+                  gracePeriod:
+                    description: 'How long a preempted job runs on before its TERM. Default: 15s.'
+                    x-kubernetes-int-or-string: true
+                  minimumRunTime:
+                    description: 'How long a job runs before it can be preempted. Default: 0.'
+                    x-kubernetes-int-or-string: true
+                type: object
+                description: How running jobs give way.
+              execution:
+                properties:
+                  startTimeout:
+                    description: 'How long a job''s pods have to come up. Default: 5m.'
+                    x-kubernetes-int-or-string: true
+                  imageTimeout:
+                    description: 'How long an image pull may keep failing. Default: 20s.'
+                    x-kubernetes-int-or-string: true
+                  nodeTimeout:
+                    description: 'How long a running job''s node may be not ready. Default: 1m.'
+                    x-kubernetes-int-or-string: true
+                  killDelay:
+                    description: 'The time between TERM and KILL. Default: 10s.'
+                    x-kubernetes-int-or-string: true
+                  maxAttempts:
+                    description: 'Attempts lost to failed starts or lost pods before a job fails. Default: 5.'
+                    maximum: 1000000000
+                    minimum: 1
+                    type: integer
+                type: object
+                description: Time-outs and retries.
+              sharedStorage:
+                description: File systems that every job mounts.
+                items:
+                  properties:
+                    mountPath:
+                      description: 'Where jobs see it: the same path as on the login nodes.'
+                      maxLength: 4096
+                      pattern: ^/[^\x00]*$
+                      type: string
+                    hostPath:
+                      maxLength: 4096
+                      pattern: ^/[^\x00]*$
+                      type: string
+                      description: A directory that every node has mounted.
+                    nfs:
+                      properties:
+                        server:
+                          description: The server's name or address.
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        path:
+                          description: The exported path.
+                          maxLength: 4096
+                          pattern: ^/[^\x00]*$
+                          type: string
+                      required:
+                      - server
+                      - path
+                      type: object
+                      description: An NFS export.
+                    claimName:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                      description: A claim that exists under this name in every namespace with jobs.
+                    readOnly:
+                      description: Whether jobs only read it.
+                      type: boolean
+                  required:
+                  - mountPath
+                  type: object
+                maxItems: 16
+                type: array
+              fallbackIdentity:
+                properties:
+                  uid:
+                    description: The user id.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  gid:
+                    description: The group id.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                required:
+                - uid
+                - gid
+                type: object
+                description: 'The ids for a submitter who has none from users or the credential. Unset: sharedStorage refuses
+                  them.'
+            type: object
+            description: The policy.
+          status:
+            properties:
+              conditions:
+                description: 'Effective: false while a setting is inert or contradictory.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+            description: Findings about it.
+        type: object
+        x-kubernetes-validations:
+        - message: the policy must be named "default"
+          rule: self.metadata.name == 'default'

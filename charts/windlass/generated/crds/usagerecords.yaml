@@ -1,0 +1,87 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: usagerecords.windlass.dev
+spec:
+  group: windlass.dev
+  scope: Cluster
+  names:
+    kind: UsageRecord
+    plural: usagerecords
+    singular: usagerecord
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Start
+      type: string
+      jsonPath: .spec.start
+      priority: 0
+    - name: End
+      type: string
+      jsonPath: .spec.end
+      priority: 0
+    - name: Charged-Until
+      type: string
+      jsonPath: .spec.chargedUntil
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        description: The usage of one period, written by Windlass. Deleting it takes that usage out of fair share and reports.
+        properties:
+          metadata:
+            type: object
+          spec:
+            properties:
+              start:
+                description: The start of the period.
+                format: date-time
+                type: string
+              end:
+                description: 'Its end: the next boundary of a fair-share window or of a UTC day.'
+                format: date-time
+                type: string
+              chargedUntil:
+                description: The checkpoint up to which the entries are complete.
+                format: date-time
+                type: string
+              entries:
+                description: One for each combination of credentials that ran.
+                items:
+                  properties:
+                    user:
+                      description: The jobs' owner.
+                      type: string
+                    queue:
+                      description: Their queue.
+                      type: string
+                    group:
+                      description: The charged group.
+                      type: string
+                    account:
+                      description: The charged account.
+                      type: string
+                    qos:
+                      description: The quality of service.
+                      type: string
+                    cpuSeconds:
+                      description: CPUs held, times seconds.
+                      type: number
+                    gpuSeconds:
+                      description: GPUs held, times seconds.
+                      type: number
+                  required:
+                  - user
+                  - queue
+                  type: object
+                type: array
+            required:
+            - start
+            - end
+            - chargedUntil
+            type: object
+            description: The period and its usage.
+        required:
+        - spec
+        type: object

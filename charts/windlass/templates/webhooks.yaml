@@ -1,0 +1,15 @@
+{{- /* The generated webhook configurations, with this release's namespace and certificate authority. */}}
+{{- range (.Files.Get "generated/webhooks.yaml" | replace "RELEASE_NAMESPACE" .Release.Namespace | fromYaml).items }}
+{{- $_ := set .metadata "labels" (include "windlass.labels" $ | fromYaml) }}
+{{- if $.Values.certManager.enabled }}
+{{- $_ := set .metadata "annotations" (dict "cert-manager.io/inject-ca-from" (printf "%s/windlass" $.Release.Namespace)) }}
+{{- end }}
+{{- range .webhooks }}
+{{- $_ := set .clientConfig.service "namespace" $.Release.Namespace }}
+{{- if not $.Values.certManager.enabled }}
+{{- $_ := set .clientConfig "caBundle" (get (include "windlass.certificate" $ | fromYaml) "ca.crt") }}
+{{- end }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}

@@ -1,0 +1,83 @@
+# docs/install.md explains these. values.schema.json refuses a key that is not here.
+
+image:
+  # No image is published. Build one with `make image`, and name your registry here.
+  repository: localhost/windlass
+  # Default: the chart's appVersion. "TAG@sha256:..." pins a digest.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace. Jobs' pods do not get them.
+  pullSecrets: []
+# An image with a static /bin/busybox, which multi-node jobs start with. Default: the operator's.
+toolboxImage: ""
+
+# The spec of each object, by its name. An upgrade applies them again; nothing here is ever deleted.
+nodePools: {}
+queues: {}
+reservations: {}
+# The spec of the SchedulingPolicy.
+policy: {}
+# Makes a NodePool "default" of every node if the cluster has no pool, and an open Queue "default" if it has no
+# queue, and makes the operator's image the default for jobs unless the policy has one.
+starter: true
+
+# Who gets the roles. Each takes `users` and `groups`.
+access:
+  # By namespace, which must exist: {physics: {groups: [physics]}}. They may also read queues, pools and the policy.
+  submitters: {}
+  viewers: {}
+  admins: {}
+
+dedicatedNodes:
+  # Refuses other pods that name a dedicated node or tolerate its taint.
+  guard: true
+  # Their pods may do both, as may those of the release's namespace.
+  exemptNamespaces: [kube-system]
+
+certManager:
+  # Off: the chart makes the webhook's certificate at the first install, and keeps it.
+  enabled: false
+  # {kind, name, group} of an issuer that gives its CA with each certificate. Default: a CA of the release's own.
+  issuerRef: {}
+
+monitoring:
+  # Exports fair share for each user.
+  userMetrics: false
+  # A ConfigMap for the sidecar of Grafana's chart.
+  dashboards:
+    enabled: true
+    # Default: the release's.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  rules:
+    enabled: false
+    # Names of alerts to leave out.
+    without: []
+    labels: {}
+
+replicas: 2
+# How long a leader that has gone silent is waited for.
+leaseSeconds: 15
+# How long a stopping replica still answers the API server, which takes a moment to hear that it is leaving.
+drainSeconds: 5
+# Jobs that are written about at once.
+workers: 32
+clusterDomain: cluster.local
+logFormat: json
+logLevel: info
+
+# No CPU limit: a throttled leader can lose its lease, and admission would slow down every submission.
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 2Gi}
+podAnnotations: {}
+# The rest holds for the hooks' pods too.
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []

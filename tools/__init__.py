@@ -1,0 +1,1 @@
+"""Generators for the files that are checked in but not written by hand. `make crds` runs them."""
