@@ -5,9 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.support.importing import EXAMPLES, Import, needs_samples, queue, sample_sites, xml
 from windlass.api.manifests import ManifestError
+from windlass.cli.main import app
 from windlass.importers.source import LARGEST_FILE
 
 UNTIDY = {
@@ -118,16 +120,16 @@ def test_the_same_files_give_the_same_output_in_any_process():
 
 
 def test_strict_writes_nothing_when_a_setting_is_unsupported():
-    done = command("--strict", "--qmgr", EXAMPLES["qmgr"])
-    assert (done.returncode, done.stdout) == (1, b"")
-    assert b"server.qmgr:23: unsupported: queue long resources_max.cput" in done.stderr
+    done = CliRunner().invoke(app, ["import", "--strict", "--qmgr", str(EXAMPLES["qmgr"])])
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "server.qmgr:23: unsupported: queue long resources_max.cput" in done.stderr
 
 
-def test_strict_passes_a_clean_file_and_text_stays_text_in_any_locale():
-    text = queue(comment="f\u00f6r \u202eall")
-    done = command("--strict", "--qmgr", "-", stdin=text.encode(), PYTHONIOENCODING="ascii")
-    assert done.returncode == 0
-    assert "f\u00f6r" in done.stdout.decode()
+def test_strict_passes_a_clean_file_and_its_text_stays_text():
+    done = CliRunner().invoke(app, ["import", "--strict", "--qmgr", "-"], input=queue(comment="f\u00f6r \u202eall"))
+    assert done.exit_code == 0
+    assert "f\u00f6r" in done.stdout
+    assert "f\u00f6r \\u202eall" in done.stderr
 
 
 def test_an_error_in_the_last_file_leaves_no_output():

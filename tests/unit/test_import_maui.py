@@ -49,6 +49,7 @@ POLICY = {
         "qos.hi",
         {"limits": {"perUser": {"cpus": 8}, "perGroup": {"nodes": 2}}, "preemptor": True},
     ),
+    "loose punctuation": ("USERCFG[a]MAXJOB = 2, MAXPROC=INFINITY\nFSPOLICY=OFF", "users.a.limits", {"runningJobs": 2}),
     "the old form of a limit": ("MAXJOBPERUSERPOLICY ON\nMAXJOBPERUSERCOUNT 7", "users.*.limits.runningJobs", 7),
 }
 
@@ -167,9 +168,22 @@ RESERVATIONS = {
         None,
         ["c4", "c5"],
     ),
+    "weekly, by the names of days": (
+        "SRCFG[r] PERIOD=WEEK STARTTIME=FRI:18:00:00 ENDTIME=MON:06:00:00 HOSTLIST=c4",
+        {"days": ["Fri"], "startTime": "18:00", "duration": "60h"},
+        None,
+        ["c4"],
+    ),
+    "weekly, with days": (
+        "SRCFG[r] PERIOD=WEEK DAYS=Tue STARTTIME=9:00:00 HOSTLIST=c4",
+        {"days": ["Tue"], "startTime": "09:00", "duration": "15h"},
+        None,
+        ["c4"],
+    ),
     "permanent, for a group": ("SRCFG[r] PERIOD=INFINITY HOSTLIST=c9 GROUPLIST=lab", None, {"groups": ["lab"]}, ["c9"]),
     "tasks of processors": ("SRCFG[r] TASKCOUNT=5 RESOURCES=PROCS:2", ALL_DAY, None, ["c0", "c1"]),
     "a required condition admits nobody": ("SRCFG[r] HOSTLIST=c2 USERLIST=ann QOSLIST=hi*", ALL_DAY, None, ["c2"]),
+    "nor does AND": ("SRCFG[r] HOSTLIST=c2 USERLIST=ann TIMELIMIT=60 TIMELOGIC=AND", ALL_DAY, None, ["c2"]),
     "nor does an exclusion": ("SRCFG[r] HOSTLIST=c2 GROUPLIST=lab USERLIST=!bo", ALL_DAY, None, ["c2"]),
 }
 

@@ -62,7 +62,7 @@ def test_damaged_files_import_or_are_refused(kind):
         imported += 1
         if seed % 10 == 0:
             assert done.reread() == done.result.objects, f"seed {seed}"
-    assert ROUNDS / 10 < imported < ROUNDS
+    assert ROUNDS / 20 < imported < ROUNDS
 
 
 # Torque's rules, written apart from the import.

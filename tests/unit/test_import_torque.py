@@ -92,6 +92,18 @@ def test_jobs_are_routed_by_size_in_the_order_of_the_destinations():
     assert [builders.accept(site, builders.job(nodes=n)).route for n in (2, 3)] == [("in", "small"), ("in", "big")]
 
 
+def test_a_destination_may_name_this_server():
+    text = queue("in", queue_type="Route", route_destinations="q@head.lab.org,other@far") + queue()
+    for host in (None, "head"):
+        assert Import(qmgr=text, server_host=host).spec("Queue/in")["routeTo"] == ["q"]
+    assert "routeTo" not in Import(qmgr=text, server_host="third").spec("Queue/in")
+
+
+def test_a_space_does_not_split_a_group_in_two():
+    done = Import(qmgr=queue(acl_group_enable=True, acl_groups="power users"))
+    assert [done.admits("q", "ann", group) for group in ("power users", "users")] == [True, False]
+
+
 def test_a_limit_on_one_user_in_one_queue_holds_everywhere_and_loosens_nothing():
     text = queue(max_run="[u:ann=3],[u:bo=30]") + server(max_run="[u:PBS_GENERIC=10],[u:cy=20]")
     done = Import(qmgr=text)

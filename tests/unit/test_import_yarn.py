@@ -93,6 +93,7 @@ def test_limits_and_states_are_inherited():
         "root.p.maximum-application-lifetime": 3600,
         "root.p.disable_preemption": "true",
         "root.p.leaf.maximum-applications": 9,
+        "root.p.leaf.max-parallel-apps": "",
         "root.p.leaf.default-application-lifetime": -1,
     }
     done = Import(yarn=xml(TREE | properties))

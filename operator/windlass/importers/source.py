@@ -9,7 +9,7 @@ from windlass.api.manifests import ManifestError
 
 LARGEST_FILE = 4 * 2**20
 LONGEST_LINE = 65_536
-MOST_SETTINGS = 100_000
+MOST_LINES = MOST_SETTINGS = 100_000
 MOST_ENTRIES = 10_000  # In one list.
 
 _KINDS = {
@@ -89,6 +89,8 @@ class Source:
         """Each line that is not blank or a comment, joined with those that continue it, and its number."""
         # Old files have comments in old encodings. A bad byte matters only outside them: see `check_text`.
         physical = re.split(r"\r\n|[\r\n]", self.data.decode("utf-8-sig", errors="replace"))
+        if len(physical) > MOST_LINES:
+            raise self.error(MOST_LINES + 1, f"the file is over the limit of {MOST_LINES:,} lines")
         first, text = 0, ""
         for number, line in enumerate([*physical, ""], 1):
             line = line.strip()

@@ -38,10 +38,10 @@ def pbs_size(setting: Setting, text: str | None = None) -> int:
     return (int(match[1]) << 10 * (_UNITS.index(match[2]) + 1 if match[2] else 0)) * (4 if match[3] == "w" else 1)
 
 
-def _clock(setting: Setting) -> list[float]:
-    if not re.fullmatch(r"(?:[0-9]{1,12}:){0,3}[0-9]{1,12}(?:\.[0-9]{1,9})?", setting.value):
+def _clock(setting: Setting, text: str) -> list[float]:
+    if not re.fullmatch(r"(?:[0-9]{1,12}:){0,3}[0-9]{1,12}(?:\.[0-9]{1,9})?", text):
         raise setting.error("expected a time, such as 3600 or 01:00:00")
-    return [float(part) for part in setting.value.split(":")]
+    return [float(part) for part in text.split(":")]
 
 
 def _seconds(fields: list[float]) -> int:
@@ -49,11 +49,11 @@ def _seconds(fields: list[float]) -> int:
 
 
 def pbs_seconds(setting: Setting) -> int:
-    return _seconds(_clock(setting))
+    return _seconds(_clock(setting, setting.value))
 
 
-def maui_seconds(setting: Setting) -> int:
-    fields = _clock(setting)
+def maui_seconds(setting: Setting, text: str | None = None) -> int:
+    fields = _clock(setting, setting.value if text is None else text)
     if len(fields) == 2:
         setting.warn("Maui read two fields as HH:MM, unlike Torque and its own manual. The import does the same.")
         fields.append(0)

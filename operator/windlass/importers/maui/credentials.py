@@ -11,6 +11,7 @@ from windlass.importers.migration import Migration
 from windlass.importers.source import Setting
 
 TABLES = {"USERCFG": "users", "GROUPCFG": "groups", "ACCOUNTCFG": "accounts", "QOSCFG": "qos"}
+NO_LIMIT = ("-1", "0", "INFINITY")  # For a bound on one job.
 
 _LIMIT = re.compile(r"MAX(JOB|PROC|NODE|MEM|PE)S?(?:PER(USER|GROUP|ACCOUNT)|\[(USER|GROUP|ACCOUNT|ACCT)(?::(.+))?\])?")
 _LIMIT_FIELDS = {"JOB": "runningJobs", "PROC": "cpus", "PE": "cpus", "NODE": "nodes", "MEM": "memory"}
@@ -63,13 +64,13 @@ def _translate_target(draft: Draft, setting: Setting) -> None:
 
 
 def hard_limit(setting: Setting) -> int | None:
-    soft, _, hard = setting.value.partition(",")
+    soft, _, hard = setting.value.upper().replace("INFINITY", "-1").partition(",")
     low, high = (values.integer(setting, text, signed=True) for text in (soft, hard or soft))
+    if low >= 0 and not 0 <= high <= low:
+        setting.unsupported(f"there are no soft limits: only the hard limit holds, and jobs may pass {low}")
     if high < 0:
         setting.not_needed("it means no limit")
         return None
-    if 0 <= low < high:
-        setting.unsupported(f"there are no soft limits: only the hard limit of {high} holds, not {low}")
     if not high:
         setting.warn("A limit of 0 lets no job through. Remove it if Maui read 0 as no limit.")
     return high
@@ -108,6 +109,9 @@ def _translate_flags(draft: Draft, kind: str, setting: Setting) -> None:
 
 
 def _translate_per_job(queue: Draft, path: str, setting: Setting) -> None:
+    if setting.value.upper() in NO_LIMIT:
+        setting.not_needed("it means no limit")
+        return
     value = values.maui_seconds(setting) if path.endswith("walltime") else values.integer(setting)
     if path.startswith("defaults"):
         queue.put(setting, path, value)
@@ -118,7 +122,7 @@ def _translate_per_job(queue: Draft, path: str, setting: Setting) -> None:
 def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: str, setting: Setting) -> None:
     if name == "PRIORITY":
         # A priority of 0 fell back on that of DEFAULT, as an unset one does here.
-        if (priority := values.integer(setting, signed=True)) or kind in ("CLASSCFG", "QOSCFG"):
+        if (priority := int(values.number(setting))) or kind in ("CLASSCFG", "QOSCFG"):
             draft.put(setting, "priority", priority)
         else:
             setting.not_needed("0 is the same as none")

@@ -6,8 +6,9 @@ from windlass.importers.source import Setting
 
 # Patterns for the whole name.
 _NOT_NEEDED = {
-    r"SERVER(?:HOST|PORT|NAME|HOMEDIR|CONFIGFILE)|RM[A-Z]+|SCHEDCFG|CLIENT[A-Z]+|(?:LOCK|CHECKPOINT)[A-Z]+|TOOLSDIR"
+    r"SERVER(?:PORT|NAME|HOMEDIR|CONFIGFILE)|RM(?!HOST)[A-Z]+|SCHEDCFG|CLIENT[A-Z]+|(?:LOCK|CHECKPOINT)[A-Z]+|TOOLSDIR"
     r"|MCSOCKETPROTOCOL|DEFAULTDOMAIN|USEMACHINESPEED": "it concerns the old daemons",
+    r"SERVERHOST|RMHOST": "it only tells the import which host Torque always trusted",
     r"LOG[A-Z]+": "the operator logs to its standard output",
     r"STAT[A-Z]+|PLOT[A-Z]+|DISPLAYFLAGS": "see `windlass usage` and the metrics",
     r"SIM[A-Z]+": "see `windlass simulate`",

@@ -10,12 +10,12 @@ from windlass.importers.source import Setting, Source, clipped
 SECTIONS = ("USERCFG", "GROUPCFG", "ACCOUNTCFG", "CLASSCFG", "QOSCFG", "SYSCFG", "NODECFG", "SRCFG")
 DEFAULT = "DEFAULT"
 
-_LINE = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[([^][]*)\])?(?:\s+(.*))?")
+_LINE = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(?:\[([^][]*)\])?(?:(?:[\s=]+|(?<=\]))(.*))?")
 _ATTRIBUTE = re.compile(r"(?<!\S)([A-Za-z][\w.]*)(\[[^][\s]*\])?\s*\+?=")
 # Before the *CFG form, each attribute was a parameter of its own.
 _OLD_FORM = re.compile(
     r"(SR)(ACCESS|[A-Z]+LIST|DAYS|DEPTH|W?(?:START|END)TIME|FEATURES|FLAGS|MAXTIME|PERIOD|TASKCOUNT|RESOURCES|TPN"
-    r"|PARTITION|PRIORITY|CHARGEACCOUNT)|(QOS)(PRIORITY|FLAGS|QTWEIGHT|XFWEIGHT)"
+    r"|PARTITION|PRIORITY|CHARGEACCOUNT|TIMELOGIC)|(QOS)(PRIORITY|FLAGS|QTWEIGHT|XFWEIGHT)"
 )
 _POLICY_WORD = re.compile(r"[A-Z]+(?:WEIGHT|CAP|POLICY|DEPTH)|ADMIN[12]|FS[A-Z]+|SYSTEM[A-Z]+|SERVERMODE|[A-Z]+PRIO.*")
 
@@ -73,7 +73,7 @@ def _attributes(source: Source, line: int, text: str) -> list[tuple[str, str, st
     if not found or found[0].start():
         raise source.error(line, f'expected ATTRIBUTE=value, but found "{clipped(text)}"')
     ends = [*(match.start() for match in found[1:]), len(text)]
-    return [(m[1], m[2] or "", text[m.end() : end].strip().strip("\"'")) for m, end in zip(found, ends, strict=True)]
+    return [(m[1], m[2] or "", text[m.end() : end].strip().strip("\"',")) for m, end in zip(found, ends, strict=True)]
 
 
 def _read_section(source: Source, config: Config, line: int, name: str, index: str, text: str) -> None:
@@ -98,7 +98,7 @@ def read_maui(source: Source) -> Config:
         source.check_kind(line, text, "--maui")
         if not (match := _LINE.fullmatch(text)):
             raise source.error(line, f'expected "NAME value" or "NAME[index] ATTRIBUTE=value": "{clipped(text)}"')
-        name, index, value = match[1], (match[2] or "").strip(), (match[3] or "").lstrip("= \t")
+        name, index, value = match[1], (match[2] or "").strip(), match[3] or ""
         if len(index) > 253:
             raise source.error(line, "a name has at most 253 characters")
         if name.upper() in SECTIONS:

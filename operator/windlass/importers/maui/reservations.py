@@ -22,7 +22,11 @@ _LISTS = {
 }
 _WEEK: tuple[str, ...] = get_args(Weekday)
 _TIMES = ("STARTTIME", "ENDTIME", "WSTARTTIME", "WENDTIME", "DAYS")
-_NOT_NEEDED = {"DEPTH": "all coming windows hold", "ACCESS": "a job needs access to every reservation on its nodes"}
+_NOT_NEEDED = {
+    "TIMELOGIC": "one match is enough",
+    "DEPTH": "all coming windows hold",
+    "ACCESS": "a job needs access to every reservation on its nodes",
+}
 _LOST = {
     "TIMELIMIT": "short jobs get no access by being short",
     "MAXTIME": "short jobs get no access by being short",
@@ -30,6 +34,7 @@ _LOST = {
     "OWNER": "only administrators change the reservation, and nobody preempts in it",
     "CHARGEACCOUNT": "idle reserved time is charged to nobody",
     "PRIORITY": "reservations have no order among themselves",
+    "JOBATTRLIST": "jobs get no access by being preemptible",
     "TPN": "whole nodes are reserved",
 }
 
@@ -44,6 +49,7 @@ def _access(section: Section) -> list[tuple[Setting, str, str]]:
     ]
     marked = [setting for setting, _, word in entries if "*" in word or "!" in word]
     marked += [setting for setting in section.all("TIMELIMIT", "MAXTIME") if "*" in setting.value]
+    marked += [setting for setting in section.all("TIMELOGIC") if setting.value.upper() == "AND"]
     if marked and not (len(entries) == 1 and marked == [entries[0][0]] and "!" not in entries[0][2]):
         for setting in (*marked, *(setting for setting, _, _ in entries)):
             setting.unsupported('access has no "*" (required) or "!" (excluded), so the reservation admits nobody')
@@ -100,21 +106,36 @@ def _days(setting: Setting) -> list[str] | None:
     return days if days and not any(word[:3] in ("All", "[Al") for word in words) else None
 
 
+def _offset(setting: Setting | None) -> int:
+    """Seconds into the day, or into the week, which began on Sunday. The day may be named: MON:08:00:00."""
+    if not setting:
+        return 0
+    day, _, clock = setting.value.partition(":")
+    if day.title() in _WEEK:
+        return (_WEEK.index(day.title()) + 1) % 7 * DAY + values.maui_seconds(setting, clock)
+    return values.maui_seconds(setting)
+
+
 def _recurrence(section: Section, weekly: bool) -> Json:
     first, last = section.one("STARTTIME", "WSTARTTIME"), section.one("ENDTIME", "WENDTIME")
+    start, end, chosen = _offset(first), _offset(last), section.one("DAYS")
+    days = _days(chosen) if chosen else None
+    if weekly and chosen and max(start, end) <= DAY:
+        weekly = False
+        chosen.warn("With PERIOD=WEEK Maui counted the times from Sunday. Here they hold on each of these days.")
+    elif weekly:
+        days = [_WEEK[(start // DAY - 1) % 7]]
+        if chosen:
+            chosen.warn("With PERIOD=WEEK the start and the end give the days, and DAYS has no effect.")
     period = 7 * DAY if weekly else DAY
-    start = values.maui_seconds(first) if first else 0
-    end = (values.maui_seconds(last) if last else 0) or period
-    for setting, seconds, limit in ((first, start, period - 1), (last, end, period)):
-        if setting and seconds > limit:
-            raise setting.error(f"expected a time within one {'week' if weekly else 'day'}")
-    if end <= start and last:
+    if first and start >= period:
+        raise first.error(f"expected a time within one {'week' if weekly else 'day'}")
+    if last and end > period:
+        last.warn("This is past the end of the period, which is where the reservation ends.")
+    elif last and 0 < end <= start:
         last.warn("Maui could not run a reservation past the end of its period. Here it runs into the next one.")
-    days = _days(chosen) if (chosen := section.one("DAYS")) and not weekly else None
-    if weekly:
-        days = [_WEEK[(start // DAY - 1) % 7]]  # Maui's week began on Sunday.
     clock = f"{start % DAY // 3600:02}:{start % 3600 // 60:02}" + (f":{start % 60:02}" if start % 60 else "")
-    return {"days": days, "startTime": clock, "duration": (end - start) % period or period}
+    return {"days": days, "startTime": clock, "duration": (min(end, period) - start) % period or period}
 
 
 def _dedicate(migration: Migration, pool: Draft, access: list[tuple[Setting, str, str]]) -> None:
@@ -144,7 +165,7 @@ def _translate(migration: Migration, name: str, section: Section) -> None:
             setting.not_needed("the reservation has neither hosts nor tasks, so it reserved nothing")
         return
     count = _node_count(migration, section, pools or migration.layout.every_node)
-    for setting in section.all(*_TIMES) if period == "INFINITY" else section.all("DAYS") if period == "WEEK" else ():
+    for setting in section.all(*_TIMES) if period == "INFINITY" else ():
         setting.not_needed(f"it has no meaning with PERIOD={period}")
         timing.remove(setting)
     for_queues = access and all(field == "queues" and word in migration.queues for _, field, word in access)

@@ -1,7 +1,7 @@
 """maui.cfg as the SchedulingPolicy, and as additions to the site's queues and pools."""
 
 from windlass.importers import values
-from windlass.importers.maui.credentials import translate_credentials
+from windlass.importers.maui.credentials import NO_LIMIT, translate_credentials
 from windlass.importers.maui.hostlist import MOST_HOST_LISTS
 from windlass.importers.maui.parameters import dispose
 from windlass.importers.maui.partitions import translate_partitions
@@ -93,7 +93,7 @@ def _translate_placement(migration: Migration, config: Config) -> None:
 
 def _translate_system_bounds(migration: Migration, config: Config) -> None:
     for name, field in (("SYSTEMMAXJOBWALLTIME", "walltime"), ("SYSTEMMAXPROCPERJOB", "cpus")):
-        if (setting := config.one(name)) and setting.value.upper() in ("-1", "0", "INFINITY"):
+        if (setting := config.one(name)) and setting.value.upper() in NO_LIMIT:
             setting.not_needed("it means no limit")
         elif setting:
             most = values.maui_seconds(setting) if field == "walltime" else values.integer(setting)
@@ -103,6 +103,8 @@ def _translate_system_bounds(migration: Migration, config: Config) -> None:
                 draft.tighten(setting, f"perJob.max.{field}", most)
     if (setting := config.one("SYSTEMDEFAULTJOBWALLTIME")) and migration.policy.get("defaults.walltime"):
         setting.not_needed("Torque's default came first")
+    elif setting and setting.value.upper() in NO_LIMIT:
+        setting.not_needed("it means no limit")
     elif setting:
         migration.policy.put(setting, "defaults.walltime", values.maui_seconds(setting))
 

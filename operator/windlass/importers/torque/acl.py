@@ -134,7 +134,7 @@ def intersect(ones: list[Entry], others: list[Entry]) -> list[Entry]:
                 both += [Entry(name, host, one.setting), Entry(name, host, other.setting)]
             elif may_overlap(one.host, other.host):
                 one.setting.warn(
-                    f'Torque admitted hosts that match both "{one.host}" and "{other.host}". '
-                    "No one pattern says that, so here they are refused."
+                    f'Torque admitted hosts that match both "{one.host}" and a pattern of another server list that '
+                    "overlaps it in part. No one pattern says that, so here they are refused."
                 )
     return both

@@ -11,13 +11,15 @@ _NOT_NEEDED = {
         "the scheduler acts on every change"
     ),
     r"node_(?:check|ping)_rate|mom_job_sync|job_nanny|down_on_error|job_force_cancel_time|job_sync_timeout"
-    r"|timeout_for_job_.*|node_fail_requeue|np_default|auto_node_np|job_requeue_timeout|cgroup_per_task": (
+    r"|timeout_for_job_.*|node_fail_requeue|np_default|auto_node_np|job_requeue_timeout|job_start_timeout": (
         "Kubernetes watches nodes and pods"
     ),
     r"tcp_.*|rpp_.*|(?:min|max)_threads|thread_idle_seconds|lock_file.*|python_.*|pbs_version|net_counter"
     r"|server_(?:host|name|state)|sched_(?:host|port|priv|log)|state|use_jobs_subdirs|jobscript_max_size": (
         "it concerns the old daemons"
     ),
+    r"nppcu|cray_enabled|legacy_vmem|cgroup_per_task|copy_on_rerun|ghost_.*": "it concerns the old daemons",
+    r"extra_resc": "it only declares a resource",
     r"pbs_license_.*|license_count|flicenses": "there are no licences",
     r"mail_.*|no_mail_force|mailer|email_batch_seconds": "it shapes mail, and none is sent",
     r"next_job_number|max_job_sequence_id|display_job_server_suffix|job_suffix_alias": "job numbers start afresh",
@@ -46,6 +48,7 @@ _LOST = {
     r"backfill_depth": "backfill has one depth for all queues",
     r"default_q(?:sub|del)_arguments": "the commands get no default arguments",
     r"route_lifetime": "a job waits in a routing queue for as long as a destination may still take it",
+    r"node_submit_exceptions": "with allowNodeSubmit, jobs on these nodes can submit too",
     r"checkpoint_.*": "jobs are not checkpointed",
     r"features_required|required_login_property": "jobs are not checked for it",
     r"eligible_time_enable": "queue time counts even while a limit holds a job back",

@@ -14,7 +14,7 @@ _DETECTED = "the Node reports it"
 _NOT_NEEDED = {
     **dict.fromkeys(("gpus", "resources_available.ngpus"), "the Node's device plugin reports its GPUs"),
     **{f"resources_available.{name}": _DETECTED for name in ("mem", "vmem", "arch", "host", "vnode", "hpmem")},
-    **dict.fromkeys(("status", "ntype", "pcpus", "pbs_version", "power_state", "gpu_status"), _DETECTED),
+    **dict.fromkeys(("status", "jobs", "ntype", "pcpus", "pbs_version", "power_state", "gpu_status"), _DETECTED),
     **dict.fromkeys(("mom", "port", "mom_service_port", "mom_manager_port"), "the kubelet takes the place of pbs_mom"),
     **dict.fromkeys(("note", "comment"), "annotate the Node instead"),
     **dict.fromkeys(("resv_enable", "license", "last_state_change_time", "last_used_time"), "it has no counterpart"),

@@ -193,7 +193,8 @@ class _Reader:
             if not found or masked[found[-1].end() : match.start()].strip():
                 found.append(match)
         if not found or found[0].start():
-            raise self.source.error(self.line, f'expected "attribute = value", but found "{clipped(text)}"')
+            instead = f', but found "{clipped(text)}"' if text else ""
+            raise self.source.error(self.line, f'expected "attribute = value"{instead}')
         for match, end in zip(found, [*(match.start() for match in found[1:]), len(text)], strict=True):
             value = text[match.end() : end].strip(", \t")
             if not value:
@@ -202,8 +203,8 @@ class _Reader:
 
     def _assign(self, holder: Holder, text: str, name: str, operator: str, value: str) -> None:
         limits = bool(_ENTITY_LIMITS.fullmatch(name))
-        if limits:
-            entries = [entry.strip() for entry in value.split(",")]
+        if limits or name == "acl_groups":  # A group's name can hold a space.
+            entries = [entry.strip() for entry in value.split(",") if entry.strip()]
         elif _LISTS.fullmatch(name):
             # Some dumps join hosts with "+". At the start of an entry it means "allow".
             entries = values.words(re.sub(r"(?<=[\w*\]])\+(?=[\w*])", ",", value) if "hosts" in name else value)

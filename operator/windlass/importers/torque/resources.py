@@ -81,6 +81,16 @@ def _put_default(draft: Draft, setting: Setting, field: str, value: int, rival: 
         setting.unsupported(f"a job gets one default, and {draft.field(f'defaults.{held}')} comes first")
 
 
+def _translate_place(draft: Draft, setting: Setting) -> None:
+    for word in values.words(setting.value.lower(), ":"):
+        if word in ("excl", "exclhost"):
+            draft.put(setting, "defaults.exclusive", True)
+        elif word in ("free", "shared"):
+            setting.not_needed("the chunks of select= may share nodes")
+        else:
+            setting.unsupported(f"a job is placed by {word} only if it asks for that")
+
+
 def translate_defaults(draft: Draft, holder: Holder) -> None:
     given = holder.under("resources_default") | {f"chunk.{n}": s for n, s in holder.under("default_chunk").items()}
     for setting in filter(None, map(given.get, ("nodes", "neednodes"))):
@@ -110,10 +120,8 @@ def translate_defaults(draft: Draft, holder: Holder) -> None:
             if resource == "mem":
                 found.warn("mem was for the whole job. Here the default is for each of a job's nodes.")
     for resource, setting in given.items():
-        if resource == "place" and "excl" in setting.value:
-            draft.put(setting, "defaults.exclusive", True)
-        elif resource == "place" and setting.value == "free":
-            setting.not_needed("the chunks of select= are placed freely")
+        if resource == "place":
+            _translate_place(draft, setting)
         elif not setting.outcomes and resource not in ("nodes", "neednodes"):
             setting.unsupported(f"jobs get no default for {resource.removeprefix('chunk.')}")
 

@@ -24,6 +24,17 @@ def _is_routing(holder: Holder) -> bool:
     return word[0] == "r"
 
 
+def _is_this_server(migration: Migration, setting: Setting, queue: str, server: str) -> bool:
+    short = server.lower().partition(".")[0]
+    if short in ("", "localhost"):
+        return True
+    if migration.server_host:
+        return short == migration.server_host.lower().partition(".")[0]
+    if queue in migration.queues:
+        setting.warn(f'"{server}" is taken to be this server, which has such a queue. If not, give --server-host.')
+    return queue in migration.queues
+
+
 def _translate_type(migration: Migration, queue: Draft, holder: Holder) -> None:
     assert holder.setting
     for flag in ("enabled", "started"):
@@ -38,10 +49,9 @@ def _translate_type(migration: Migration, queue: Draft, holder: Holder) -> None:
     routing = _is_routing(holder)
     for setting in holder.all("route_destinations"):
         name, _, server = setting.value.partition("@")
-        local = ("", "localhost", (migration.server_host or "").lower().partition(".")[0])
         if not routing:
             setting.not_needed("only a queue of type Route used its destinations")
-        elif not name or server.lower().partition(".")[0] not in local:
+        elif not name or not _is_this_server(migration, setting, name, server):
             setting.unsupported("jobs are not routed to another server")
         else:
             queue.extend(setting, "routeTo", migration.queue_name(setting, name))

@@ -111,3 +111,5 @@ def translate_user_limit(leaf: YarnQueue, draft: Draft, general: dict[str, Setti
         setting.unsupported("a multiple of no guarantee would refuse every job, so only the maximum holds a user")
     else:
         draft.put(setting, "capacity.perUser", dict.fromkeys(guarantee, percent(100 * factor)))
+        if guarantee.get("cpus") != "100%":
+            setting.warn("YARN ran a larger application in parts. Here a job larger than a user's limit is refused.")

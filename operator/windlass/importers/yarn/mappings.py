@@ -35,7 +35,7 @@ def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue,
         migration.policy.set("defaultQueue", default[0].name)
 
     setting, switch = tree.general.get("queue-mappings"), tree.general.get("queue-mappings-override.enable")
-    override = bool(switch and switch.value and values.boolean(switch))
+    override = bool(switch and values.boolean(switch))
     for each in filter(None, (setting, switch)):
         each.not_needed("no mapping depends on it")
     mappings: list[Json] = []

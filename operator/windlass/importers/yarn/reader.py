@@ -1,5 +1,6 @@
 """Reads capacity-scheduler.xml into the tree of queues, each with its own properties."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
@@ -157,7 +158,9 @@ def read_yarn(source: Source) -> Tree:
         parts = key.split(".", DEEPEST_NESTING + 1) if key != name else []
         # A queue may be named like a key, so the longest path that leaves a key is the one that is meant.
         paths = (".".join(parts[:length]) for length in range(len(parts) - 1, 0, -1))
-        if path := next((path for path in paths if path in queues), None):
+        if not setting.value and not re.search(r"\.acl_|node-label", name):
+            setting.not_needed("Hadoop read an empty value as unset")
+        elif path := next((path for path in paths if path in queues), None):
             queues[path].settings[key.removeprefix(f"{path}.")] = setting
         else:
             tree.general[key] = setting

@@ -1,0 +1,129 @@
+"""Imported sites on a real API server: admission accepts them, and they decide as the old files meant."""
+
+import pytest
+from typer.testing import CliRunner
+
+from tests.support.importing import EXAMPLES, SAMPLES, Import, needs_samples, sample_sites
+from tests.support.waiting import wait_for
+from tests.support.windlass import manifest
+from windlass.api.job import Job
+from windlass.cli.main import app
+from windlass.cluster.client import ApiError
+from windlass.sandbox.cluster import node_manifest
+
+NODES = "/api/v1/nodes"
+
+
+@pytest.fixture
+def add_nodes(simulated):
+    added = []
+
+    def add(names, cpus):
+        for name in names:
+            simulated.admin.create(NODES, node_manifest(name, cpus))
+            added.append(name)
+
+    yield add
+    for name in added:
+        simulated.admin.delete(f"{NODES}/{name}")
+
+
+def apply(windlass, *flags, **files):
+    return windlass.sandbox.kubectl("apply", "-f", "-", *flags, input=Import(**files).result.manifests())
+
+
+def wait_for_cpus(windlass, pool, cpus):
+    """Once a pool's status is there, admission has seen its nodes too."""
+    wait_for(lambda: windlass.get("NodePool", pool).get("status", {}).get("cpus") == cpus, f"{cpus} CPUs in {pool}")
+
+
+def settle(windlass, *queues):
+    def seen(kind, name):
+        return windlass.get(kind, name).get("status", {}).get("conditions")
+
+    wait_for(lambda: all(seen("Queue", name) for name in queues), "the operator to see the queues")
+
+
+def gets_in(windlass, queue, user, groups=(), host=None):
+    """By a real submission, with which `can-i` must agree."""
+    job = manifest("Job", "", queue=queue) | {"metadata": {"generateName": "try-"}}
+    try:
+        windlass.user(user, groups, host).create(Job.path(namespace="default"), job)
+        admitted = True
+    except ApiError as error:
+        assert f'refuses user "{user}"' in error.message
+        admitted = False
+    flags = [*(f"--group={group}" for group in groups), *([f"--host={host}"] if host else [])]
+    env = {"KUBECONFIG": str(windlass.sandbox.kubeconfig)}
+    answer = CliRunner().invoke(app, ["can-i", queue, "--user", user, *flags], env=env, catch_exceptions=False)
+    assert answer.exit_code == (0 if admitted else 1), answer.output
+    return admitted
+
+
+def test_the_example_site_runs_jobs_without_the_default_queue_and_pool(simulated, add_nodes):
+    add_nodes(["cn01", "gpu01"], cpus=8)
+    simulated.sandbox.kubectl("delete", "queue/default", "nodepool/default")
+    files = {kind: EXAMPLES[kind] for kind in ("qmgr", "nodes", "maui")}
+    apply(simulated, **files)
+    assert all(line.endswith(" unchanged") for line in apply(simulated, **files).splitlines())
+    assert simulated.get("SchedulingPolicy")["spec"]["defaults"]["image"], "the install's own settings stay"
+    wait_for_cpus(simulated, "gpu", 32)
+    settle(simulated, "short", "long", "gpu-q")
+
+    ann = simulated.user("ann", ["vision"], "login1.example.org")
+    simulated.submit("routed", by=ann, walltime="10h", resources={"nodes": 1, "ppn": 16})
+    simulated.submit("legacy", by=ann, queue="GPU_q")
+    ended = [simulated.wait(name, "Succeeded") for name in ("routed", "legacy")]
+    assert [(status["queue"], status["placement"][0]["node"]) for status in ended] == [
+        ("long", "cn01"),
+        ("gpu-q", "gpu01"),
+    ]
+    assert not gets_in(simulated, "GPU_q", "bo", ["chem"], "login1.example.org")
+
+
+def test_the_example_yarn_queues_stand_beside_the_default_ones(simulated):
+    apply(simulated, yarn=EXAMPLES["yarn"])
+    settle(simulated, "genomics", "climate")
+    assert [gets_in(simulated, queue, "ann") for queue in ("root.research.Genomics", "climate")] == [True, False]
+
+
+@needs_samples
+def test_admission_accepts_every_real_site(simulated):
+    for files in sample_sites():
+        accepted = apply(simulated, "--dry-run=server", **files).splitlines()
+        assert len(accepted) == len(Import(**files).result.objects), files
+
+
+@needs_samples
+def test_groups_submit_from_the_login_nodes(simulated):
+    apply(simulated, qmgr=SAMPLES / "qmgr" / "case1-submit-hosts.qmgr")
+    settle(simulated, "xxx")
+    login = "login.mydomain.com"
+    assert gets_in(simulated, "xxx", "new", ["group1"], login)
+    assert gets_in(simulated, "xxx", "new", ["staff", "group3"], login)
+    for host in ("laptop.elsewhere.org", "evilmydomain.com", None):
+        assert not gets_in(simulated, "xxx", "new", ["group2"], host)
+    assert not gets_in(simulated, "xxx", "user1", ["staff"], login)
+
+
+@needs_samples
+def test_yarn_acls_hold(simulated):
+    queues = ["default", "extract", "report", "tool"]
+    apply(simulated, yarn=SAMPLES / "yarn" / "case2-acls.xml")
+    settle(simulated, *queues)
+    assert [queue for queue in queues if gets_in(simulated, queue, "ann")] == ["default", "extract"]
+    assert [queue for queue in queues if gets_in(simulated, queue, "bo")] == ["report"]
+    assert gets_in(simulated, "default", "bo", ["bo"])
+
+
+@needs_samples
+def test_jobs_are_routed_by_their_size(simulated, add_nodes):
+    add_nodes([f"twelve-{number}" for number in range(43)], cpus=12)
+    apply(simulated, qmgr=SAMPLES / "qmgr" / "arctur-routing.qmgr")
+    wait_for_cpus(simulated, "all-nodes", 43 * 12 + 4 * 8)
+    settle(simulated, "small", "medium", "large")
+    sizes = {"small": 1, "medium": 22, "large": 43}
+    for name, nodes in sizes.items():
+        simulated.submit(name, resources={"nodes": nodes, "ppn": 12})
+    ended = [simulated.wait(name, "Succeeded") for name in sizes]
+    assert {status["queue"]: len(status["placement"]) for status in ended} == sizes
