@@ -1,0 +1,106 @@
+"""The chart, rendered or installed with the real Helm."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.support.waiting import wait_for
+from tests.support.windlass import Windlass
+from windlass.sandbox import tools
+
+CHART = Path(__file__).parents[2] / "charts/windlass"
+NAMESPACE = "windlass-system"
+CORE = f"/api/v1/namespaces/{NAMESPACE}"
+
+
+def helm(*args, values=None, kubeconfig=os.devnull):
+    """What it printed on both streams, and whether it succeeded."""
+    argv = [tools.install_kubernetes(print) / "bin/helm", *args, f"--namespace={NAMESPACE}"]
+    done = subprocess.run(
+        [*argv, *([] if values is None else ["--values=-"])],
+        input=json.dumps(values),
+        env=os.environ | {"KUBECONFIG": str(kubeconfig), "NO_PROXY": "*"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    return "".join(line for line in done.stdout.splitlines(True) if "is insecure" not in line), done.returncode == 0
+
+
+def render(**values):
+    """The chart's objects, hooks included, by "Kind/name"."""
+    text, succeeded = helm("template", "windlass", CHART, "--kube-version=1.31.0", values=values)
+    assert succeeded, text
+    return {f"{o['kind']}/{o['metadata']['name']}": o for o in yaml.load_all(text, yaml.CSafeLoader) if o}
+
+
+class Release(Windlass):
+    """Windlass as the chart runs it, in pods."""
+
+    def __init__(self, sandbox):
+        super().__init__(sandbox, operator=None)
+
+    def helm(self, verb, *args, values=None, succeeds=True):
+        chart = [] if verb == "uninstall" else [CHART]
+        text, succeeded = helm(
+            verb, "windlass", *chart, "--timeout=200s", *args, values=values, kubeconfig=self.sandbox.kubeconfig
+        )
+        assert succeeded == succeeds, f"{text}\n{self.sandbox.kubectl('describe', 'pods', '-n', NAMESPACE)[-6000:]}"
+        return text
+
+    def replicas(self):
+        pods = self.admin.list(f"{CORE}/pods", labelSelector="app.kubernetes.io/component=operator")
+        return {pod["metadata"]["name"]: pod for pod in pods}
+
+    def wait_for_replicas(self, count):
+        def settled():
+            pods = self.replicas().values()
+            ready = [
+                pod
+                for pod in pods
+                if "deletionTimestamp" not in pod["metadata"]
+                and any(c["type"] == "Ready" and c["status"] == "True" for c in pod["status"].get("conditions", ()))
+            ]
+            return len(ready) == len(pods) == count
+
+        wait_for(settled, f"{count} ready replicas and no other", 120)
+
+    def leader(self):
+        lease = self.admin.get(f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/windlass")
+        return lease["spec"].get("holderIdentity")
+
+    def log(self, replica):
+        """Its lines, each of which must be JSON."""
+        return [json.loads(line) for line in b"".join(self.admin.stream(f"{CORE}/pods/{replica}/log")).splitlines()]
+
+    def pid(self, replica):
+        """On this machine. The pod's uid is in the name of its cgroup, so no other process can be taken for it."""
+        uid = self.replicas()[replica]["metadata"]["uid"]
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                if uid in (process / "cgroup").read_text() and b"--identity" in (process / "cmdline").read_bytes():
+                    return int(process.name)
+            except OSError:
+                continue
+        raise AssertionError(f"{replica} has no process")
+
+    def endpoints(self, monitor):
+        """The addresses that a ServiceMonitor leads to, found as the Prometheus Operator finds them."""
+        selector = ",".join(f"{key}={value}" for key, value in monitor["spec"]["selector"]["matchLabels"].items())
+        (endpoint,) = monitor["spec"]["endpoints"]
+        (service,) = self.admin.list(f"{CORE}/services", labelSelector=selector)
+        slices = self.admin.list(
+            f"/apis/discovery.k8s.io/v1/namespaces/{NAMESPACE}/endpointslices",
+            labelSelector=f"kubernetes.io/service-name={service['metadata']['name']}",
+        )
+        return {
+            pod["targetRef"]["name"]: f"{pod['addresses'][0]}:{port['port']}"
+            for found in slices
+            for port in found["ports"]
+            for pod in found["endpoints"]
+            if port["name"] == endpoint["port"]
+        }
