@@ -28,8 +28,8 @@ def add_nodes(simulated):
         simulated.admin.delete(f"{NODES}/{name}")
 
 
-def apply(windlass, *flags, **files):
-    return windlass.sandbox.kubectl("apply", "-f", "-", *flags, input=Import(**files).result.manifests())
+def apply(windlass, **files):
+    return windlass.sandbox.kubectl("apply", "-f", "-", input=Import(**files).result.manifests())
 
 
 def wait_for_cpus(windlass, pool, cpus):
@@ -89,9 +89,10 @@ def test_the_example_yarn_queues_stand_beside_the_default_ones(simulated):
 
 @needs_samples
 def test_admission_accepts_every_real_site(simulated):
-    for files in sample_sites():
-        accepted = apply(simulated, "--dry-run=server", **files).splitlines()
-        assert len(accepted) == len(Import(**files).result.objects), files
+    sites = [Import(**files).result for files in sample_sites()]
+    everything = "---\n".join(site.manifests() for site in sites)
+    accepted = simulated.sandbox.kubectl("apply", "--dry-run=server", "-f", "-", input=everything)
+    assert len(accepted.splitlines()) == sum(len(site.objects) for site in sites)
 
 
 @needs_samples

@@ -107,16 +107,15 @@ def test_real_files_import_with_every_line_accounted_for():
             assert {s.line for s in done.result.report.settings if s.file == kind} >= lines, path
 
 
-def command(*arguments, stdin=b"", **env):
-    argv = [sys.executable, "-m", "windlass", "import", *map(str, arguments)]
-    return subprocess.run(argv, input=stdin, capture_output=True, check=False, env=env or None)
-
-
-def test_the_same_files_give_the_same_output_in_any_process():
-    arguments = [part for kind, path in EXAMPLES.items() for part in (f"--{kind}", path)]
-    first, second = (command(*arguments, PYTHONHASHSEED=seed) for seed in "12")
-    assert (first.returncode, first.stdout, first.stderr) == (0, second.stdout, second.stderr)
-    assert first.stdout.decode() == Import(**EXAMPLES).result.manifests()
+def test_the_same_files_give_the_same_output_in_any_process_and_locale():
+    files = EXAMPLES | {"nodes": "-"}
+    nodes = EXAMPLES["nodes"].read_bytes() + "extra np=1 gr\u00f6\u00dfer".encode()
+    argv = [sys.executable, "-m", "windlass", "import", *(f"--{kind}={path}" for kind, path in files.items())]
+    env = {"PYTHONHASHSEED": "1", "PYTHONIOENCODING": "ascii"}
+    other = subprocess.run(argv, input=nodes, capture_output=True, check=True, env=env)
+    here = CliRunner().invoke(app, argv[3:], input=nodes)
+    assert other.stdout == here.stdout_bytes != b""
+    assert other.stderr == here.stderr.encode("ascii", "backslashreplace")
 
 
 def test_strict_writes_nothing_when_a_setting_is_unsupported():
@@ -133,6 +132,7 @@ def test_strict_passes_a_clean_file_and_its_text_stays_text():
 
 
 def test_an_error_in_the_last_file_leaves_no_output():
-    done = command("--qmgr", EXAMPLES["qmgr"], "--maui", "-", stdin=b"FSDEPTH 7\nFSPOLICY ON\nFSDECAY fast")
-    assert (done.returncode, done.stdout) == (2, b"")
-    assert done.stderr == b"error: stdin:3: FSDECAY fast: expected a number, such as 10 or 0.5\n"
+    arguments = ["import", "--qmgr", str(EXAMPLES["qmgr"]), "--maui", "-"]
+    done = CliRunner().invoke(app, arguments, input="FSDEPTH 7\nFSPOLICY ON\nFSDECAY fast")
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.stderr == "error: stdin:3: FSDECAY fast: expected a number, such as 10 or 0.5\n"

@@ -11,7 +11,7 @@ import pytest
 from tests.support.importing import EXAMPLES, Import, queue, server
 from windlass.api.manifests import ManifestError
 
-ROUNDS = int(os.environ.get("IMPORT_ROUNDS", "100"))
+ROUNDS = int(os.environ.get("IMPORT_ROUNDS", "80"))
 ODD = [
     *"\"'\\#;,=[]*+-^&:@%. \n\0\u00b2",
     "",

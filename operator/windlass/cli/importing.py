@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from windlass.api.manifests import ManifestError
 from windlass.cli.console import fail, printable
 from windlass.importers.source import LARGEST_FILE, Source
 from windlass.policy.refusal import counted
@@ -50,13 +51,16 @@ def import_(
         fail("give at least one of --qmgr, --nodes, --maui and --yarn")
     if given.count("-") > 1:
         fail("only one file can be read from standard input")
-    imported = import_site(
-        qmgr=_source("--qmgr", qmgr),
-        nodes=_source("--nodes", nodes),
-        maui=_source("--maui", maui),
-        yarn=_source("--yarn", yarn),
-        server_host=server_host,
-    )
+    try:
+        imported = import_site(
+            qmgr=_source("--qmgr", qmgr),
+            nodes=_source("--nodes", nodes),
+            maui=_source("--maui", maui),
+            yarn=_source("--yarn", yarn),
+            server_host=server_host,
+        )
+    except ManifestError as error:
+        fail(str(error))
     refused = imported.report.unsupported if strict else []
     if not refused:
         # Manifests are UTF-8 whatever the locale.
