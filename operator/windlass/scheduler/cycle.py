@@ -11,11 +11,17 @@ from windlass.scheduler.state import State
 
 
 def schedule(
-    snapshot: State, now: float, *, backfill: BackfillPolicy | None = None, most_starts: float = math.inf
+    snapshot: State,
+    now: float,
+    *,
+    backfill: BackfillPolicy | None = None,
+    most_starts: float = math.inf,
+    starts_only: bool = False,
 ) -> Decisions:
     """Decides what starts, what is preempted, and why the rest waits. Equal snapshots give equal decisions.
 
-    The cycle ends early at `most_starts`, and then says nothing of the jobs that it did not reach.
+    The cycle ends early at `most_starts`, or with `starts_only` once no further job could start. It then says nothing
+    of the jobs that it did not reach.
     """
     backfill = backfill or snapshot.site.policy.backfill
     strict, shortest_first = backfill.mode == "None", backfill.order == "ShortestFirst"
@@ -25,7 +31,7 @@ def schedule(
     # 1. Give each job its turn, by guarantee and then by priority.
     behind: list[Turn] = []
     for turn in plan.line:
-        if len(starts) >= most_starts:
+        if len(starts) >= most_starts or (starts_only and plan.is_settled()):
             return plan.cut_short()
         if strict and plan.is_behind(turn):
             plan.wait(turn, reasons.STRICT_ORDER)
@@ -36,7 +42,7 @@ def schedule(
 
     # 2. If the policy says so, the jobs behind the bookings are tried shortest first.
     for turn in plan.line.shortest_first(behind) if behind else ():
-        if len(starts) >= most_starts:
+        if len(starts) >= most_starts or (starts_only and plan.is_settled()):
             return plan.cut_short()
         _take_turn(plan, turn)
 

@@ -47,6 +47,7 @@ class Line:
         self._promised: dict[Tally, Use] = {}
         self._yields_to: dict[Cohort, Rank] = {}
         self._shortest_first = False
+        self.exhausted: set[Cohort] = set()  # Those whose jobs have all had their turn.
         self._claimants: dict[Cohort, Waiting] = {}  # The youngest in each cohort.
         for cohort, job in filter(None, map(state.waiting, state.claims)):
             self._claimants[cohort] = max(job, self._claimants.get(cohort, job))
@@ -125,3 +126,5 @@ class Line:
     def advance(self, turn: Turn) -> None:
         if turn.position + 1 < len(turn.cohort.jobs):
             heapq.heappush(self._heap, self.turn(turn.cohort, turn.position + 1))
+        else:
+            self.exhausted.add(turn.cohort)

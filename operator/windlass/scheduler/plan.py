@@ -15,7 +15,7 @@ from windlass.scheduler.headroom import Headroom
 from windlass.scheduler.jobs import Shares, use_of
 from windlass.scheduler.line import PREEMPTING, Line, Rank, Turn
 from windlass.scheduler.preemption import Preemptions, Search, Victim, may_preempt
-from windlass.scheduler.state import State
+from windlass.scheduler.state import Cohort, State
 
 CONSERVATIVE_DEPTH = 1000
 # A search for victims looks at every node and running job, and a cycle's searches look at about this many in all.
@@ -37,6 +37,8 @@ class Plan:
         self._held_limits: set[tuple[Tally, int]] = set()
         self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # For each lane, their places in line.
         self._preemptions: Preemptions | None = None
+        self._hopeful: list[Cohort] = []
+        self._asked_at = -1
         self._searches_left = 0
         if state.preempts:
             self._searches_left = max(_FEWEST_SEARCHES, _SEARCH_BUDGET // (100 + len(state.hosts) + len(state.running)))
@@ -49,6 +51,22 @@ class Plan:
 
     def wait(self, turn: Turn, why: Wait) -> None:
         self.decisions.waits[turn.cohort.demand] = why
+
+    def is_settled(self) -> bool:
+        """Whether no further job can start or preempt. Room only shrinks, so a job that lacks it is asked only once."""
+        decided = len(self.decisions.starts) + len(self.decisions.bookings)
+        if self._state.preempts or decided == self._asked_at:
+            return False
+        if self._asked_at < 0:
+            self._hopeful = list(self._state.cohorts.values())
+        self._asked_at = decided
+        while self._hopeful:
+            cohort = self._hopeful[-1]
+            passed = cohort in self.line.exhausted
+            if not passed and self.availability.place_now(cohort.nodes, cohort.demand.request, cohort.duration):
+                return False
+            self._hopeful.pop()
+        return True
 
     def cut_short(self) -> Decisions:
         """The jobs that were not reached keep their claims, or their victims' nodes would go to others."""

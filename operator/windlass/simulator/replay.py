@@ -90,8 +90,16 @@ class Replay:
             self._route()
             if self._state.cohorts:
                 self._refresh(now)
-                self._apply(schedule(self._state, now, backfill=self._backfill), now)
+                self._cycle(now)
         return self.outcomes
+
+    def _cycle(self, now: float) -> None:
+        state = self._state
+        # Unless somebody is watching, bookings matter only for the starts that they prevent.
+        starts_only = not (self._observe or self._site.reservations or state.preempts)
+        if starts_only and min(demand.request.cpus for demand in state.cohorts) > sum(state.profiles()[1]):
+            return
+        self._apply(schedule(state, now, backfill=self._backfill, starts_only=starts_only), now)
 
     def _tally(self, accepted: Accepted, change: int) -> None:
         for rule in {rule.tally for rule in self._state.limits.terms(accepted.credentials).queued}:

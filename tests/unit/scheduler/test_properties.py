@@ -68,6 +68,15 @@ def test_backfill_leaves_the_first_booking_where_it_would_be_without_it():
     assert seen["backfilled"] > len(SEEDS)
 
 
+def test_a_replay_that_skips_needless_bookings_starts_the_same_jobs():
+    for seed in SEEDS:
+        rng = Random(seed)
+        cluster = random_site(rng, limits=seed % 2)
+        jobs = random_jobs(rng, cluster)
+        quick, full = (Replay(cluster, jobs, observe=observe).run() for observe in (None, lambda *_: None))
+        assert [outcome.start for outcome in quick] == [outcome.start for outcome in full], f"seed {seed}"
+
+
 def test_a_job_that_waits_for_nodes_could_not_have_started():
     for seed in SEEDS:
 
