@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +107,18 @@ def test_dependencies_and_a_blocking_submission(ann):
 
     blocked = ann.run("qsub", "-W", "block=true", "-v", "SIMULATED_SECONDS=0,SIMULATED_EXIT_CODE=4", input="true")
     assert blocked.returncode == 4
+
+
+def test_giving_up_on_an_interactive_job_cancels_it(ann):
+    terminal, child = pty.openpty()
+    argv, env = [Path(sys.executable).with_name("qsub"), "-I", "-h"], {"KUBECONFIG": ann.kubeconfig}
+    with subprocess.Popen(argv, env=env, cwd=ann.directory, stdin=child, stderr=subprocess.PIPE, text=True) as qsub:
+        job = qsub.stderr.readline().removeprefix("qsub: waiting for job ").split()[0]
+        qsub.terminate()
+        assert qsub.stderr.read() == f"qsub: job {job} is being deleted\n"
+    os.close(terminal)
+    os.close(child)
+    ann.wait(job, "Cancelled")
 
 
 def test_queues_nodes_and_mauis_views(ann, admin):

@@ -49,6 +49,10 @@ def main(arguments: list[str]) -> int:
         raise PbsError("standard input must be a terminal for -I")
     if submission.waits:
         spec["dependsOn"] = dependencies.resolve(submission.waits, server)
+    # Like Ctrl-C, these must leave no job behind that the user has not heard of or was waiting for.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     job = _submit(server, submission.manifest)
     if spec.get("interactive"):
         return _interact(server, job)
@@ -158,8 +162,6 @@ def _follow(server: Server, job: PbsJob, done: Callable[[PbsJob], bool], deadlin
 @contextmanager
 def _cancelled_on_exit(server: Server, job: PbsJob) -> Iterator[None]:
     """A job that someone waits for at a terminal must not hold nodes after they have gone."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
     try:
         yield
     except BaseException:
@@ -170,11 +172,11 @@ def _cancelled_on_exit(server: Server, job: PbsJob) -> Iterator[None]:
 
 
 def _interact(server: Server, job: PbsJob) -> int:
-    from windlass.api.job import Job
-    from windlass.pbs.interactive import attach
-
-    say(f"waiting for job {job.id} to start")
     with _cancelled_on_exit(server, job):
+        say(f"waiting for job {job.id} to start")
+        from windlass.api.job import Job
+        from windlass.pbs.interactive import attach
+
         job = _follow(server, job, lambda job: job.finished or job.status.get("phase") == "Running")
     if job.finished:
         raise PbsError(f"job {job.id} ended before it was ready: {job.status.get('message')}")
