@@ -60,6 +60,7 @@ class Changes:
                 f'"{owner}", the administrators of its queue (spec.administer) and {POLICY} spec.managers may'
             )
         if review.new:
+            review.check_size()
             await self._check_update(review, who)
 
     async def _administers(self, review: Review, who: Submitter) -> bool:

@@ -1,6 +1,7 @@
 """One admission request, and what the checks need in order to answer it."""
 
 import asyncio
+import json
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -21,6 +22,14 @@ from windlass.scheduler.submission import Accepted, Gate
 
 # How long after admitting an object the watches may still be without it.
 _WATCH_LAG = 3
+# etcd stores 1.5 MiB at most. A job that filled it would leave no room for its status, and so never start or end.
+MOST_JOB_BYTES = 1_000_000
+_ROOM_TO_CHANGE = 10_000
+
+
+def _size(body: Json) -> int:
+    parts = [body.get("spec"), {key: value for key, value in body["metadata"].items() if key != "managedFields"}]
+    return len(json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode())
 
 
 @dataclass
@@ -31,6 +40,14 @@ class Review:
     old: Json
     dry_run: bool
     warnings: list[str] = field(default_factory=list)
+
+    def check_size(self) -> None:
+        """A change gets a little more room than a submission, so that the largest job can still be cancelled."""
+        if (size := _size(self.new)) > MOST_JOB_BYTES + _ROOM_TO_CHANGE * bool(self.old):
+            raise Refusal(
+                "Invalid",
+                f"the job has {size:,} bytes, over the limit of {MOST_JOB_BYTES:,}: keep its data on shared storage",
+            )
 
 
 class Knowledge:

@@ -102,6 +102,7 @@ class Submissions:
         }
         given |= {field: value for field, value in filled.items() if value and given.get(field) is None}
         Stamp(resources=fill_resources(given, entered, final), claimed=claimed).write(body)
+        review.check_size()
         review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
         if claimed:
             review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import kopf
+from aiohttp import web
 
 from windlass.api import GROUP, VERSION
 from windlass.api.base import Json
@@ -27,7 +28,17 @@ log = logging.getLogger(__name__)
 
 # Less than the webhook's time-out, so that the user hears why.
 _SYNC_PATIENCE = 8
+# An update's review holds two objects, each of up to the 3 MiB that the API server takes in a request.
+_LARGEST_REVIEW = 8 * 2**20
 _FORBIDDEN = {"AccessDenied", "AccountDenied", "ChangeDenied", "GroupDenied", "QosDenied", "ReferenceDenied"}
+
+
+class Server(kopf.WebhookServer):
+    """kopf reads a review of up to 1 MiB, so a job of half that size could be submitted but never cancelled."""
+
+    @staticmethod
+    async def _serve(fn: kopf.WebhookFn, request: web.Request) -> web.Response:
+        return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
 
 
 def _editable(body: Mapping[str, Any] | None) -> Json:
