@@ -165,6 +165,9 @@ class Cache:
         """Removes what a list shows to have been deleted while no watch was looking."""
         for uid, version in list(self._versions[plural].items()):
             if uid not in listed and version <= list_version:
+                if (pod := self.pods.get(uid)) and not pod.terminal:
+                    # It may as well have been bound and have run in that time.
+                    self.pods[uid] = pod._replace(bound=True, may_have_run=True)
                 self.remove(plural, uid)
 
     def forget_pods_of(self, job: str) -> None:

@@ -110,6 +110,13 @@ def _disruption(body: Json, finished_at: float | None) -> str:
     return ""
 
 
+def _is_written_off(body: Json) -> bool:
+    """Kubernetes fails the pods of a node that is gone, without knowing what its kubelet had started."""
+    status = body.get("status", {})
+    by_kubelet = "reason" in status or any(c.get("reason") == "PodFailed" for c in status.get("conditions", ()))
+    return status.get("phase") == "Failed" and "nodeName" in body["spec"] and not by_kubelet
+
+
 def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
     metadata, spec, status = body["metadata"], body["spec"], body.get("status", {})
     owner = _owner(metadata)
@@ -139,7 +146,7 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
         deleting="deletionTimestamp" in metadata,
         disrupted=before.disrupted if before and had_ended else _disruption(body, finished_at),
         timed_out=status.get("reason") == "DeadlineExceeded",
-        may_have_run=started_at is not None or unknown,
+        may_have_run=started_at is not None or unknown or _is_written_off(body),
         started_at=started_at,
         finished_at=finished_at,
         exit_code=None if unknown else ended.get("exitCode"),

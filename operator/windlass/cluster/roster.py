@@ -175,7 +175,7 @@ class Roster:
             return
         if (entry := self.entries.get(uid)) is None:
             status = job.status
-            route = (*status.route, status.queue) if status.queue else ()
+            route = (*status.route, status.queue) if status.queue and not self._has_moved(job) else ()
             entry = self.entries[uid] = Entry(job, now, status.id, route, met=status.dependencies_met)
             if member := job.spec.array_member:
                 entry.id = member.id
@@ -185,6 +185,7 @@ class Roster:
         elif job is entry.job and not last:
             return
         before, entry.job, entry.deleted = entry.job, job, uid not in self.cache.jobs
+        entry.id = job.status.id or entry.id  # An earlier leader's write may arrive after this one has numbered it.
         if before.metadata.generation != job.metadata.generation:
             entry.start = None  # The decision was about another request.
         if before.spec.queue != job.spec.queue:
@@ -201,6 +202,18 @@ class Roster:
         if before.status.phase != job.status.phase or before.status.array != job.status.array or entry.deleted:
             self._dirty |= dict.fromkeys(self.dependents.get(uid, ()))
             self._touch_targets(job)
+
+    def _has_moved(self, job: Job) -> bool:
+        """Whether spec.queue was changed, and no leader has recorded the move."""
+        spec, status = job.spec, job.status
+        is_settled = status.phase in FINISHED or (status.phase in ACTIVE and not spec.array)
+        if is_settled or job.metadata.generation == 1 or not (spec.queue and spec.submitter):
+            return False
+        try:
+            entered = routing.entry_queue(self.state.site, spec.submitter, spec.queue)[0]
+        except Refusal:
+            return False
+        return entered.name != (*status.route, status.queue)[0]
 
     def _touch_targets(self, job: Job) -> None:
         """A finished job's record is kept until those that depend on it have noted its outcome."""

@@ -76,13 +76,15 @@ def next_step(
     made, make = progress.made, list[int]()
     running = sum(member.is_active for member in active.values())
     room = min(MOST_WAITING - len(active) + running, (spec.max_running or len(indices)) - len(active))
+    # Members carry the array's id, so it is stored first: the next leader would choose another.
+    may_make = not entry.obstacle and entry.job.status.id is not None
     while made < len(indices):
         index = indices[made]
         if entry.end or index in index_set(spec.cancel or ""):
             ended["Cancelled"].append(index)
         elif index in unmakeable:
             ended["Failed"].append(index)
-        elif (len(make) < room and not entry.obstacle) if among is None else index in among:
+        elif (len(make) < room and may_make) if among is None else index in among:
             make.append(index)
         else:
             break

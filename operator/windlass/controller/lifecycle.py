@@ -96,7 +96,9 @@ class Attempt:
             pod = self.pods.get(rank)
             if pod and pod.exit_code == 0 and rank in self._commands and not pod.disrupted:
                 continue
-            if pod is None and (status.phase == "Running" or status.released):
+            # A running job's pod is past its gate, so one that is not is a copy that a late request has made.
+            is_copy = pod and pod.gated and status.phase == "Running"
+            if is_copy or (pod is None and (status.phase == "Running" or status.released)):
                 return self._stopping("Queued", "PodLost", f"its pod on {share.node} is gone", setback=True)
             if pod and (pod.disrupted or (pod.gone_at and not pod.terminal)):
                 reason = "PodLost" if pod.may_have_run else "StartFailed"
@@ -222,7 +224,8 @@ class Attempt:
     def _may_have_run(self) -> bool:
         """The command waits for every pod, so one that provably never ran shows that the command did not."""
         over = [pod for pod in self.pods.values() if pod.terminal or (pod.gone_at and not pod.bound)]
-        return self.job.status.released and all(pod.may_have_run for pod in over)
+        status = self.job.status
+        return status.released and (status.start_time is not None or all(pod.may_have_run for pod in over))
 
     def _conclude(self, status: JobStatus, stop: Stopping) -> JobStatus:
         phase, why = stop.phase, Wait(stop.reason, stop.message)

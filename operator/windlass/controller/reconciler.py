@@ -119,7 +119,8 @@ class Reconciler:
         while job.status.phase in ACTIVE:
             status, now = job.status, time.time()
             known = self._cache.pods_of.get(job.metadata.uid, {}).values()
-            pods = {pod.owner.rank: pod for pod in known if pod.owner and pod.owner.attempt == status.attempt}
+            # If a late request has made a lost pod again, the one that was seen first counts.
+            pods = {pod.owner.rank: pod for pod in reversed(known) if pod.owner and pod.owner.attempt == status.attempt}
             step = Attempt(
                 job=job,
                 pods={rank: pod for rank, pod in pods.items() if rank < len(status.placement)},
