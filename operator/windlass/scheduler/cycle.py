@@ -1,6 +1,9 @@
 """The scheduling cycle. The operator, the simulator and `explain` all call this one function."""
 
+import gc
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from windlass.api.policy import BackfillPolicy
 from windlass.scheduler import reasons
@@ -10,6 +13,19 @@ from windlass.scheduler.plan import Plan
 from windlass.scheduler.state import State
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A long line's turns all die with the cycle, yet making them would set off a collection of the whole heap."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
 def schedule(
     snapshot: State,
     now: float,
