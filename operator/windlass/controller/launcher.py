@@ -74,7 +74,10 @@ class Launcher:
         await asyncio.gather(*(create_pods() for _ in range(min(_PODS_AT_ONCE, len(job.status.placement)))))
         for failure in failures:
             if is_transient(failure) or failure.status == CONFLICT or _NOT_SET_UP.search(failure.message):
-                raise failure
+                # Another webhook that is down answers like this for as long as it is, and the job holds its nodes.
+                if now < (job.status.scheduled_time or 0) + state.site.policy.execution.start_timeout:
+                    raise failure
+                return stop("Queued", "StartFailed", f"its pods could not be created: {failure.message}")
         if not failures:
             return None
         if "exceeded quota" in failures[0].message:

@@ -16,6 +16,7 @@ from windlass.controller.launcher import Launcher
 from windlass.controller.lifecycle import Attempt
 from windlass.controller.reporter import Reporter
 from windlass.controller.verdicts import Verdicts
+from windlass.scheduler.decisions import Wait
 
 
 class _Outdated(Exception):
@@ -178,15 +179,26 @@ class Reconciler:
         # Members were cached before the status that records them, so the roster has an entry for each that exists.
         members = dict(self._roster.members.get(job.metadata.uid, {}))
         step = arrays.next_step(entry, members, time.time(), unmakeable)
-        for index in step.make:
-            if index not in members and (refusal := await self._make_member(job, entry.id, index)):
-                # A member that cannot be made fails, and the rest go on.
-                unmakeable[index] = refusal
-        if unmakeable:
-            step = arrays.next_step(entry, members, time.time(), unmakeable, among=step.make)
-        await self._write(entry, job, step.status)
+        tried, fault = [], None
+        try:
+            for index in step.make:
+                if index not in members and (refusal := await self._make_member(job, entry.id, index)):
+                    # A member that cannot be made fails, and the rest go on.
+                    unmakeable[index] = refusal
+                tried.append(index)
+        except ApiError as error:
+            # Those made so far are recorded all the same, or a full quota would keep them from ever running.
+            fault = error
+        if unmakeable or fault:
+            step = arrays.next_step(entry, members, time.time(), unmakeable, among=tried)
+        status = step.status
+        if fault and "exceeded quota" in fault.message:
+            status = statuses.progressing(status, time.time(), Wait("QuotaExceeded", fault.message))
+        await self._write(entry, job, status)
         for member in step.discard:
             await self._delete(member)
+        if fault:
+            raise fault
 
     async def _make_member(self, array: Job, array_id: int, index: int) -> str | None:
         manifest, path = arrays.member_manifest(array, array_id, index), Job.path(namespace=array.metadata.namespace)
