@@ -1,0 +1,50 @@
+"""Safeguards to take out of an operator process, in order to show that the checker notices."""
+
+from unittest.mock import patch
+
+from windlass.cluster.roster import Roster
+from windlass.controller.ids import Ids
+from windlass.controller.launcher import Launcher
+from windlass.controller.lifecycle import Attempt
+from windlass.controller.meter import Meter
+
+
+async def _nothing(*_):
+    pass
+
+
+def _replace(owner, name, stand_in):
+    return lambda: patch.object(owner, name, stand_in).start()
+
+
+def _after_init(owner, change):
+    original = owner.__init__
+
+    def init(self, *args):
+        original(self, *args)
+        change(self)
+
+    return _replace(owner, "__init__", init)
+
+
+def _overlook_waiting_jobs(roster):
+    for uid, job in list(roster.cache.jobs.items()):
+        if job.status.phase == "Queued":
+            del roster.cache.jobs[uid]
+
+
+def _count_from_one(ids):
+    ids._next, ids._limit = 1, 10**6
+
+
+SABOTAGE = {
+    "a new leader overlooks waiting jobs": _after_init(Roster, _overlook_waiting_jobs),
+    "a released command counts as never run": _replace(Attempt, "_may_have_run", lambda _: False),
+    "a new leader does not count running jobs": _replace(Roster, "_hold_nodes", lambda *_: None),
+    "a lost pod goes unnoticed": lambda: [
+        patch.object(Attempt, name, lambda _: None).start() for name in ("_lost", "_failed")
+    ],
+    "a Service is never deleted": _replace(Launcher, "delete_service", _nothing),
+    "a new leader counts ids from one": _after_init(Ids, _count_from_one),
+    "a new leader ignores the checkpoint": _after_init(Meter, lambda meter: setattr(meter, "_inherited_until", 0)),
+}

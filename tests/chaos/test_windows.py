@@ -1,0 +1,135 @@
+"""Moments too narrow for chance to hit. Each test holds one of them open."""
+
+import pytest
+
+from tests.chaos.proxy import Dropped, failure, pass_on
+from tests.support.waiting import wait_for
+from tests.support.windlass import PODS, lasts
+
+pytestmark = pytest.mark.quick
+
+
+def kill_after(rig, matches):
+    """Once, and nothing else that this life sends arrives."""
+    doomed = []
+
+    async def fault(call, send):
+        if rig.operator.lives in doomed:
+            raise Dropped
+        if doomed or not (call.is_write and matches(call)):
+            return await send()
+        doomed.append(rig.operator.lives)
+        await send()
+        rig.operator.kill()
+        raise Dropped
+
+    rig.operator.proxy.fault = fault
+
+
+def test_an_array_keeps_its_id_when_the_leader_dies_after_making_a_member(rig):
+    kill_after(rig, lambda call: call.path.endswith("/jobs"))
+    rig.submit("array", array={"indices": "1-2"})
+    number = rig.wait("array", "Succeeded")["id"]
+    assert rig.operator.kills == 1
+    assert [rig.status(f"array-{index}")["id"] for index in (1, 2)] == [number, number]
+    rig.verify()
+
+
+def test_an_id_that_a_dead_leader_sent_stays_if_it_arrives_first(rig):
+    late = []
+
+    async def overtake(call, send):
+        if not call.status.get("id") or len(late) == 2:
+            return await send()
+        late.append(send)
+        if len(late) == 1:
+            rig.operator.kill()
+            raise Dropped
+        await late[0]()
+        return await send()
+
+    rig.operator.proxy.fault = overtake
+    rig.submit("held", hold=True)
+    first = rig.wait("held", "Held")["id"]
+    rig.change("held", hold=False)
+    assert rig.wait("held", "Succeeded")["id"] == first
+    rig.verify()
+
+
+def test_a_move_to_another_queue_outlives_the_leader_that_saw_it(rig):
+    rig.apply("Queue", "stopped", started=False)
+    rig.submit("moved", queue="stopped")
+    rig.wait("moved", "Queued", "QueueStopped")
+
+    async def no_status(call, send):
+        return failure(500) if call.status else await send()
+
+    rig.operator.proxy.fault = no_status
+    rig.change("moved", queue="default")
+    rig.operator.stop()
+    rig.operator.proxy.fault = pass_on
+    rig.operator.start()
+    assert rig.wait("moved", "Succeeded", timeout=30)["queue"] == "default"
+    rig.verify()
+
+
+def test_a_pod_that_is_bound_runs_and_is_deleted_unseen_does_not_run_again(rig):
+    async def blind_from_release(call, send):
+        if call.method == "PATCH" and "/pods/" in call.path and call.path.endswith("-1-0"):
+            rig.operator.proxy.blind()
+        return await send()
+
+    rig.apply("SchedulingPolicy", execution={"killDelay": 1})
+    rig.operator.proxy.fault = blind_from_release
+    rig.submit("once", rerunnable=False, env=lasts())
+    pod = wait_for(lambda: [p for p in rig.pods("once") if p["status"]["phase"] == "Running"], "its pod to run")[0]
+    rig.admin.delete(f"{PODS}/{pod['metadata']['name']}", gracePeriodSeconds=0)
+    rig.operator.proxy.expire_watches()
+    assert rig.wait("once", "Failed", "PodLost", timeout=30)["attempt"] == 1
+    rig.verify()
+
+
+def test_a_late_copy_of_a_lost_pod_does_not_take_its_place(rig):
+    sent = []
+
+    async def remember(call, send):
+        if call.method == "POST" and call.path.endswith("/pods"):
+            sent.append(call.body)
+        return await send()
+
+    rig.apply("SchedulingPolicy", execution={"killDelay": 1})
+    rig.operator.proxy.fault = remember
+    rig.submit("once", rerunnable=False, env=lasts())
+    rig.wait("once", "Running")
+    rig.operator.proxy.blind()
+    rig.admin.delete(f"{PODS}/{sent[0]['metadata']['name']}", gracePeriodSeconds=0)
+    rig.admin.create(PODS, sent[0])
+    rig.operator.proxy.expire_watches()
+    rig.wait("once", "Failed", "PodLost", timeout=30)
+    rig.verify()
+
+
+def test_a_job_whose_pods_can_never_be_created_gives_up_its_nodes_and_says_why(rig):
+    async def no_pods(call, send):
+        return failure(500) if call.method == "POST" and call.path.endswith("/pods") else await send()
+
+    rig.apply("SchedulingPolicy", execution={"startTimeout": 1, "maxAttempts": 1})
+    rig.operator.proxy.fault = no_pods
+    rig.submit("gang", resources={"nodes": 2})
+    assert "the proxy answers 500" in rig.wait("gang", "Failed", "StartFailed")["message"]
+    rig.verify()
+
+
+def test_an_array_runs_the_members_that_a_quota_on_jobs_leaves_room_for(rig):
+    async def two_members(call, send):
+        if call.method == "POST" and call.path.endswith("/jobs") and call.body["spec"]["arrayMember"]["index"] > 2:
+            return failure(403, "exceeded quota: jobs")
+        return await send()
+
+    rig.operator.proxy.fault = two_members
+    rig.submit("array", array={"indices": "1-3"})
+    wait_for(lambda: rig.seen("array-2").get("phase") == "Succeeded", "the members that exist to run")
+    assert rig.status("array")["reason"] == "QuotaExceeded"
+    rig.operator.proxy.fault = pass_on
+    rig.wait("array", "Succeeded")
+    rig.verify()

@@ -1,0 +1,1 @@
+"""What sites come to depend on, and later releases must keep."""

@@ -1,0 +1,28 @@
+"""Objects as a release left them in a real API server. A release adds a file, and never edits an earlier one."""
+
+import json
+from pathlib import Path
+
+from windlass.api.units import parse_time
+from windlass.cluster.cache import Cache
+from windlass.cluster.roster import Roster
+
+FILES = sorted(Path(__file__).with_name("stored").glob("*.json"))
+
+
+def objects(path):
+    """By plural."""
+    return json.loads(path.read_text())
+
+
+def roster_of_stored(path=FILES[0]):
+    """What a leader knows that takes over these objects, at the moment when they were copied."""
+    stored = objects(path)
+    now = max(parse_time(job["metadata"]["creationTimestamp"]) for job in stored["jobs"])
+    cache = Cache(lambda: now)
+    for plural in stored.keys() - {"usagerecords", "configmaps"}:
+        for body in stored[plural]:
+            cache.put(plural, body)
+    roster = Roster(cache, now)
+    list(roster.sync(now))
+    return roster
