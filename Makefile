@@ -5,7 +5,7 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/windlass/__i
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench demo install unit test check format crds image kind lock
+.PHONY: bench chaos contract demo install unit test check format crds image kind lock
 
 install: $(INSTALLED)
 
@@ -21,7 +21,14 @@ unit: install  ## The pure logic alone: no cluster, no root
 	$(BIN)/pytest -q tests/unit
 
 test: install  ## Everything. The end-to-end tests need root
-	$(BIN)/pytest -q --durations=10 tests/unit tests/integration tests/e2e
+	$(BIN)/pytest -q --durations=10 tests/unit tests/compatibility tests/integration tests/e2e
+	$(BIN)/pytest -q -m quick tests/chaos
+
+chaos: install  ## Faults against a real API server. CHAOS_SEED=2 chooses others. The tests on real nodes need root
+	$(BIN)/pytest -q -rP --show-capture=stdout --durations=10 tests/chaos
+
+contract: install  ## Adds new fields, flags and metrics to the snapshot that later changes must keep
+	$(BIN)/python -m tests.compatibility.contract
 
 bench: install  ## About 15 minutes, on an otherwise idle machine. ARGS="--only small --repeats 1" runs a part
 	$(BIN)/python -m tests.benchmarks.run $(ARGS)
