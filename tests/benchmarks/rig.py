@@ -76,10 +76,11 @@ class Rig:
             await api.create(path, body)
 
     async def watch_bindings(self):
-        params = {"watch": "true", "fieldSelector": "spec.nodeName!="}
+        params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
         url, headers = self.admin.server + PODS, {"Accept": _METADATA_ONLY}
         async with self._session.get(url, params=params, headers=headers, timeout=None) as response:
             async for line in response.content:
+                assert not line.startswith(b'{"type":"ERROR"'), line
                 if line.startswith(b'{"type":"ADDED"'):
                     async with self._progress:
                         self._bound += 1
@@ -90,7 +91,7 @@ class Rig:
         goal, began = self._bound + pods, time.perf_counter()
         async with asyncio.timeout(_LONGEST_WAIT):
             await submit
-            async with self._progress:
+            async with asyncio.timeout(_LONGEST_WAIT / 6), self._progress:
                 await self._progress.wait_for(lambda: self._bound >= goal)
         return time.perf_counter() - began
 

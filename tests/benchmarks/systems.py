@@ -64,12 +64,13 @@ async def floor(rig):
         chosen = list(itertools.islice(hosts, nodes))
         placement = [{"node": host.name, "cpus": 1, "memory": GIB} for host in chosen]
         status = {"id": next(numbers), "queue": "bench", "phase": "Starting", "attempt": 1, "placement": placement}
-        stored = await rig.user.set_status(f"{JOBS}/{name}", created["metadata"]["resourceVersion"], status)
-        launch = Launch(Job.from_stored(stored), JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
+        job = Job.from_stored(created | {"status": status})
+        await rig.user.set_status(job, status)
+        launch = Launch(job, JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
         for path, body in companions(launch):
             await rig.user.create(path, body)
         for rank, host in enumerate(chosen):
-            await rig.user.create(PODS, pod(launch, rank, host, 1000))
+            await rig.user.create(PODS, pod(launch, rank, host, 1000), brief=True)
 
     return submit
 

@@ -188,7 +188,7 @@ cluster:
     - schedulingpolicies/status
     - reservations/status
     verbs:
-    - patch
+    - update
   - apiGroups:
     - ''
     resources:

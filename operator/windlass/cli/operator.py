@@ -1,6 +1,5 @@
 """`windlass run` and `windlass crds`."""
 
-import asyncio
 import secrets
 import socket
 from enum import StrEnum
@@ -49,6 +48,8 @@ def run(
     for name in ("tls.crt", "tls.key"):
         if not (cert_dir / name).is_file():
             fail(f"there is no {cert_dir / name}: the webhook needs a certificate. Give --cert-dir")
+    import uvloop
+
     from windlass.controller import logs, process
     from windlass.controller.settings import Settings
 
@@ -69,7 +70,7 @@ def run(
         kubeconfig=kubeconfig,
         context=context,
     )
-    asyncio.run(process.run(settings))
+    uvloop.run(process.run(settings))
 
 
 def crds(directory: Annotated[Path | None, Option("--dir", help="Write one file for each kind here.")] = None) -> None:

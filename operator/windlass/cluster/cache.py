@@ -139,6 +139,14 @@ class Cache:
             log.exception("cannot read an object", extra={"kind": plural, "object": body["metadata"]["name"]})
         self.on_change()
 
+    def put_status(self, job: Job, status: JobStatus, version: str) -> None:
+        """Notes a status that was just written, so that neither the answer nor the watch's event need be read."""
+        uid = job.metadata.uid
+        if uid in self.jobs and self.version(JOBS, uid) < int(version):
+            self._versions[JOBS][uid] = int(version)
+            self._store_job(job.replace(metadata=job.metadata.replace(resource_version=version), status=status))
+            self.on_change()
+
     def remove(self, plural: str, uid: str) -> None:
         now = self._clock()
         self._deleted[uid] = now
@@ -185,7 +193,11 @@ class Cache:
         except ValidationError as error:
             self.unreadable_jobs[uid] = describe_errors(error)
             job = _salvage(body)
-        if before:
+        self._store_job(job)
+
+    def _store_job(self, job: Job) -> None:
+        uid = job.metadata.uid
+        if before := self.jobs.get(uid):
             self._count(before, -1)
         elif job.spec.submitter and not job.spec.array_member:
             self.arrivals[job.spec.submitter.user] += 1

@@ -1,7 +1,6 @@
 """The operator's connection to the API server: plain JSON over aiohttp, with no client models on the way."""
 
 import asyncio
-import json
 import os
 import random
 import re
@@ -11,17 +10,20 @@ from copy import copy
 from typing import Self
 
 import aiohttp
+import orjson
 from kubernetes.aio import config
 from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 
 from windlass import __version__
-from windlass.api.base import Json
+from windlass.api import API_VERSION
+from windlass.api.base import Json, Resource
 from windlass.cluster.client import ApiError
 from windlass.controller import metrics
 
 NOT_FOUND, CONFLICT, TOO_MANY = 404, 409, 429
-MERGE_PATCH, JSON_PATCH = "application/merge-patch+json", "application/json-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _PAGE = 500
 _TIMEOUT = 30
 _TRIES_WHEN_THROTTLED = 6
@@ -92,8 +94,11 @@ class Api:
         params: dict[str, str] | None = None,
         content_type: str = "application/json",
         seconds: float = _TIMEOUT,
+        brief: bool = False,
     ) -> Json:
-        data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+        """A brief answer holds only the object's metadata."""
+        data = None if body is None else orjson.dumps(body)
+        headers = {"Content-Type": content_type, "Accept": _METADATA_ONLY if brief else "application/json"}
         for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
             if method != "GET":
                 self._fence()
@@ -105,7 +110,7 @@ class Api:
                     self.server + path,
                     data=data,
                     params=params,
-                    headers={"Content-Type": content_type},
+                    headers=headers,
                     timeout=aiohttp.ClientTimeout(total=seconds),
                 ) as response:
                     text = await response.read()
@@ -113,7 +118,7 @@ class Api:
                 metrics.API_ERRORS.labels("0").inc()
                 raise ApiError(0, f"{method} {path}: {error or 'timed out'}") from None
             if response.ok:
-                return dict(json.loads(text))
+                return dict(orjson.loads(text))
             if response.status != NOT_FOUND:
                 metrics.API_ERRORS.labels(response.status).inc()
             if response.status != TOO_MANY or attempt == _TRIES_WHEN_THROTTLED:
@@ -124,7 +129,7 @@ class Api:
                 (min(int(asked), 10) if asked.isdecimal() else 0.1 * 2**attempt) * random.uniform(1, 1.5)
             )
         is_status = response.content_type == "application/json"
-        raise ApiError(response.status, json.loads(text).get("message", "") if is_status else repr(text[:200]))
+        raise ApiError(response.status, orjson.loads(text).get("message", "") if is_status else repr(text[:200]))
 
     async def get(self, path: str) -> Json | None:
         try:
@@ -143,10 +148,10 @@ class Api:
                 return
             params["continue"] = token
 
-    async def create(self, path: str, body: Json) -> Json | None:
+    async def create(self, path: str, body: Json, *, brief: bool = False) -> Json | None:
         """None if it exists already."""
         try:
-            return await self.request("POST", path, body)
+            return await self.request("POST", path, body, brief=brief)
         except ApiError as error:
             # A quota that is being updated is reported as a conflict too.
             if error.status == CONFLICT and "already exists" in error.message:
@@ -161,13 +166,18 @@ class Api:
         params = {"fieldManager": "windlass", "force": "true"}
         return await self.request("PATCH", path, manifest, params=params, content_type="application/apply-patch+yaml")
 
-    async def set_status(self, path: str, version: str, status: Json) -> Json:
-        """Replaces the status, unless the object has changed since that version."""
-        operations = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-            {"op": "add", "path": "/status", "value": status},
-        ]
-        return await self.request("PATCH", f"{path}/status", operations, content_type=JSON_PATCH)
+    async def set_status(self, item: Resource, status: Json) -> str:
+        """Replaces the status, unless the object has changed since it was read. Returns its new version."""
+        meta = item.metadata
+        # The API server takes nothing else from the body, and a patch would cost it twice the work.
+        body = {
+            "apiVersion": API_VERSION,
+            "kind": type(item).__name__,
+            "metadata": {"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version},
+            "status": status,
+        }
+        written = await self.request("PUT", f"{item.path(meta.name, meta.namespace)}/status", body, brief=True)
+        return str(written["metadata"]["resourceVersion"])
 
     async def delete(self, path: str, uid: str | None = None) -> Json | None:
         """None if it is gone already, or another object has taken its name."""

@@ -68,7 +68,7 @@ class Events:
             if not self._waiting:
                 self._any.clear()
             try:
-                await self._api.create(path, event)
+                await self._api.create(path, event, brief=True)
             except ApiError as error:
                 metrics.DROPPED_EVENTS.inc()
                 log.debug("cannot post an event: %s", error.message)

@@ -40,7 +40,7 @@ CLUSTER_ROLES: dict[str, list[Json]] = {
     "operator": [
         _rule(GROUP, list(CONFIGURATION), _READ),
         _rule(GROUP, [JOBS, UsageRecord.plural], [*_READ, "create", "patch", "delete"]),
-        _rule(GROUP, [f"{plural}/status" for plural in (JOBS, *CONFIGURATION)], ["patch"]),
+        _rule(GROUP, [f"{plural}/status" for plural in (JOBS, *CONFIGURATION)], ["update"]),
         _rule("", ["pods"], [*_READ, "create", "patch", "delete"]),
         _rule("", ["nodes"], [*_READ, "patch"]),
         _rule("", ["services"], ["create", "delete"]),

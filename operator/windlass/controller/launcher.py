@@ -100,7 +100,8 @@ class Launcher:
 
     async def _create(self, job: Job, manifest: Json) -> None:
         path = f"/api/v1/namespaces/{job.metadata.namespace}/pods"
-        body = await self._api.create(path, manifest) or await self._api.get(f"{path}/{manifest['metadata']['name']}")
+        created = await self._api.create(path, manifest, brief=True)
+        body = manifest | created if created else await self._api.get(f"{path}/{manifest['metadata']['name']}")
         if body is None:
             raise ApiError(CONFLICT, f"pod {manifest['metadata']['name']} was deleted as it was being created")
         if body["metadata"].get("labels", {}).get(labels.JOB_UID) != job.metadata.uid:

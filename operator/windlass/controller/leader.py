@@ -42,6 +42,7 @@ _AGEING_PERIOD, _AGEING_SHARE = 5, 0.02
 # How long a new job may go without a status while the jobs ahead of it are being started.
 _VERDICT_PATIENCE = 2
 _YIELD_EVERY = 0.005
+_LONG_TURN = 0.25
 
 
 class Leader:
@@ -96,6 +97,9 @@ class Leader:
                 log.warning("the loop will try again: %s", error.message)
                 await asyncio.sleep(1)
                 continue
+            if (spent := time.monotonic() - self.turned_at) > _LONG_TURN:
+                # As when nodes change one after another in a large cluster: the rest of the process gets equal time.
+                await asyncio.sleep(min(spent, 1))
             due = min(self._roster.next_timer, self._cycle_due, self._charge_due)
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(0, due - time.time())):

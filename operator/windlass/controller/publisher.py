@@ -68,8 +68,7 @@ class Publisher:
         body = status.replace(conditions=(condition,)).to_json()
         if body != stored.to_json():
             try:
-                written = await self._api.set_status(item.path(item.name), item.metadata.resource_version, body)
-                self._roster.cache.put(item.plural, written)
+                await self._api.set_status(item, body)
             except ApiError as error:
                 if error.status not in (CONFLICT, NOT_FOUND):
                     raise

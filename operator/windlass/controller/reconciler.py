@@ -82,7 +82,7 @@ class Reconciler:
             return job
         uid = job.metadata.uid
         try:
-            body = await self._api.set_status(_path(job), job.metadata.resource_version, statuses.to_json(status))
+            version = await self._api.set_status(job, statuses.to_json(status))
         except ApiError as error:
             if error.status not in (CONFLICT, NOT_FOUND):
                 raise
@@ -92,7 +92,7 @@ class Reconciler:
             else:
                 self._cache.remove(JOBS, uid)
             raise _Outdated from None
-        self._cache.put(JOBS, body)
+        self._cache.put_status(job, status, version)
         self._reporter.transition(entry, job, status)
         if (written := self._cache.jobs.get(uid)) is None or written.metadata.generation != job.metadata.generation:
             raise _Outdated

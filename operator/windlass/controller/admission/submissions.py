@@ -106,6 +106,9 @@ class Submissions:
         review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
         if claimed:
             review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')
+        if not any(entry.get("operation") == "Apply" for entry in body["metadata"].get("managedFields", ())):
+            # Only server-side apply needs them. They would double the job's size, and slow every write of its status.
+            body["metadata"].pop("managedFields", None)
         if not review.dry_run:
             knowledge.admitted(who, entered)
 
