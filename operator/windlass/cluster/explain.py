@@ -19,6 +19,8 @@ from windlass.scheduler.line import BORROWING, Line
 from windlass.scheduler.placement import copies_that_fit
 from windlass.scheduler.state import Cohort, State
 
+_DEEPEST_FORECAST = 1000
+
 
 class Place(NamedTuple):
     """A waiting job's place in line."""
@@ -129,13 +131,16 @@ def explain(view: View, entry: Entry) -> Explanation:
     started = any(start.job.key == uid for start in decisions.starts)
     why = booking.wait if booking else starts_now if started else decisions.waits[cohort.demand]
     # A job with no booking gets the one that it would have if every job ahead of it had one.
-    forecast = booking or schedule(state, view.now, backfill=BackfillPolicy(mode="Conservative")).bookings.get(uid)
-    if started or (forecast and forecast.start >= NEVER):
+    position = next(number for number, place in enumerate(line_of(view), 1) if place.entry is entry)
+    forecast = booking
+    if not (booking or started) and position <= _DEEPEST_FORECAST:
+        forecast = schedule(state, view.now, backfill=BackfillPolicy(depth=position)).bookings.get(uid)
+    if forecast and forecast.start >= NEVER:
         forecast = None
     return known._replace(
         reason=why.reason,
         message=why.message,
-        position=next(number for number, place in enumerate(line_of(view), 1) if place.entry is entry),
+        position=position,
         estimated_start=forecast.start + START_ALLOWANCE if forecast else None,
         booked=bool(booking and forecast and forecast.shares),
         estimated_nodes=tuple(share.node for share in forecast.shares) if forecast else (),

@@ -24,6 +24,7 @@ from windlass.policy.defaults import defaults_of
 from windlass.policy.limits import Tally
 from windlass.policy.refusal import Refusal, listed
 from windlass.policy.request import make_request
+from windlass.policy.site import Site
 from windlass.scheduler.decisions import Start, Wait
 from windlass.scheduler.jobs import Demand, Running, Share, Shares, Waiting
 from windlass.scheduler.state import State
@@ -68,6 +69,11 @@ class Entry:
         return self.job.status.phase in ACTIVE and not self.job.spec.array
 
 
+def overhead(site: Site) -> int:
+    """How much longer than its walltime a job may hold its nodes."""
+    return site.policy.execution.kill_delay + START_ALLOWANCE
+
+
 def differs_from_array(member: JobSpec, array: JobSpec) -> bool:
     return any(getattr(member, field) != getattr(array, field) for field in FOLLOWED)
 
@@ -109,7 +115,7 @@ class Roster:
 
     def _new_state(self, now: float) -> None:
         site = self.cache.site()
-        self.state = State(site, now, site.policy.execution.kill_delay + START_ALLOWANCE)
+        self.state = State(site, now, overhead(site))
         self.gate = Gate(self.state.fleet, self.state.limits)
         self.cache.changed_nodes.update(self.cache.pods_on)
 

@@ -58,8 +58,10 @@ class Verdicts:
             # It is about to start, or the cycle has not got to it. Only a reason that has become untrue is replaced.
             is_cycles = status.reason in ("Resources", "Priority", "Limit", "QueueMaximum")
             why = Wait(status.reason, status.message) if is_cycles else _PENDING
-        estimate = float(math.ceil(booking.start) + START_ALLOWANCE) if booking and booking.start < NEVER else None
-        if booking and estimate is None:
+        # A booking under a limit holds no nodes, so its time is no promise.
+        start = booking.start if booking and booking.shares else None
+        estimate = float(math.ceil(start) + START_ALLOWANCE) if start and start < NEVER else None
+        if start and estimate is None:
             why = Wait(why.reason, f"{why.message}, but there is no estimate, as a job in its way has no walltime")
         if estimate and status.estimated_start and 0 <= status.estimated_start - estimate < _SLACK:
             estimate = status.estimated_start

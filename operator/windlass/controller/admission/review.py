@@ -12,6 +12,7 @@ from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.units import DAY
 from windlass.cluster.cache import CONFIGURATION, Backlog, Cache, backlog_of
+from windlass.cluster.roster import overhead
 from windlass.controller.watches import Watches
 from windlass.policy import routing
 from windlass.policy.credentials import Credentials, choose_qos
@@ -62,7 +63,7 @@ class Knowledge:
 
     def _build(self) -> None:
         site = self.cache.site()
-        self._fleet, self._limits = Fleet(site, time.time()), LimitBook(site)
+        self._fleet, self._limits = Fleet(site, time.time(), overhead(site)), LimitBook(site)
         self._gate = Gate(self._fleet, self._limits)
         self._tallies = cache(self._find_tallies)
 
