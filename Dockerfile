@@ -12,12 +12,13 @@ FROM python AS dependencies
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-pip
 WORKDIR /source
 COPY pyproject.toml constraints.txt ./
-# py-rattler serves only `windlass sandbox`.
+# py-rattler serves only `windlass sandbox`. Byte code is made here because the root is read-only at run time,
+# but not for the Kubernetes client's typed classes, which are most of it and which Windlass does not use.
 RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
   | grep -v '^py-rattler' > requirements.txt \
  && python3 -m venv --without-pip /opt/windlass \
  && pip --python /opt/windlass/bin/python install --no-cache-dir --no-compile -c constraints.txt -r requirements.txt \
- && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/windlass/lib
+ && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash -x '/client/(api|models)/' /opt/windlass/lib
 
 FROM dependencies AS build
 COPY README.md LICENSE ./

@@ -17,7 +17,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from windlass.cluster.cache import PATHS, Cache
 from windlass.cluster.client import ApiError
 from windlass.controller import metrics
-from windlass.controller.admission.webhook import Webhook
+from windlass.controller.admission.webhook import Server, Webhook
 from windlass.controller.api import Api
 from windlass.controller.leader import Leader
 from windlass.controller.lease import Lease, LeaseLost
@@ -56,7 +56,7 @@ def _kopf_settings(settings: Settings, on_listening: Callable[[], None]) -> kopf
     options.watching.connect_timeout = 10
     # By default kopf gives up, and ends the process, when the API server has been failing for a minute.
     options.networking.error_backoffs = [0.5] * 4 + [1] * 10 + [3] * 600
-    server = kopf.WebhookServer(
+    server = Server(
         addr=settings.address,
         port=settings.webhook_port,
         certfile=settings.cert_dir / "tls.crt",
@@ -109,7 +109,15 @@ class Operator:
         leading, stopping = asyncio.create_task(self._lead(leads_since)), asyncio.create_task(stop.wait())
         options = _kopf_settings(self._settings, on_listening)
         serving = asyncio.create_task(
-            kopf.operator(registry=registry, settings=options, clusterwide=True, standalone=True, stop_flag=kopf_stop)
+            kopf.operator(
+                registry=registry,
+                settings=options,
+                clusterwide=True,
+                standalone=True,
+                stop_flag=kopf_stop,
+                # Or kopf looks up the user's name, and a pod's uid has none.
+                identity=self._settings.identity,  # type: ignore[arg-type]
+            )
         )
         done, _ = await asyncio.wait([serving, leading, stopping], return_when=asyncio.FIRST_COMPLETED)
         log.info("stopping")
@@ -193,6 +201,8 @@ class Operator:
 
 
 async def run(settings: Settings) -> None:
+    # Until the operator takes the signal over. As a container's first process, it would otherwise ignore it.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # A cycle in its thread gives way to the event loop this often, which keeps admission prompt.
     sys.setswitchinterval(0.001)
     gc.set_threshold(20_000, 20, 20)
