@@ -202,6 +202,8 @@ class Cache:
         elif job.spec.submitter and not job.spec.array_member:
             self.arrivals[job.spec.submitter.user] += 1
         self._count(job, +1)
+        for part in (job, job.metadata, job.spec, job.status):
+            part.compact()
         self.jobs[uid] = job
         self.changed_jobs[uid] = None
 

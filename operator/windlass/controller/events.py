@@ -5,9 +5,10 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from windlass.api import API_VERSION
-from windlass.api.base import Json
+from windlass.api.base import Json, Metadata
 from windlass.api.job import Job
 from windlass.api.units import format_time
 from windlass.cluster.client import ApiError
@@ -20,6 +21,30 @@ _MOST_WAITING = 10_000
 _LULL = 0.2
 # With no lull, an event this old is sent anyway, at a trickle.
 _PATIENCE = 20
+_LONGEST_MESSAGE = 1024
+
+
+class _Event(NamedTuple):
+    nanoseconds: int
+    job: Metadata
+    reason: str
+    message: str
+    warning: bool
+
+    def manifest(self) -> Json:
+        job, moment = self.job, format_time(self.nanoseconds / 1e9)
+        subject = {"namespace": job.namespace, "name": job.name, "uid": job.uid}
+        return {
+            "metadata": {"name": f"{job.name[:200].rstrip('.-')}.{self.nanoseconds:x}"},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": "Job", **subject},
+            "type": "Warning" if self.warning else "Normal",
+            "reason": self.reason,
+            "message": self.message,
+            "source": {"component": "windlass"},
+            "firstTimestamp": moment,
+            "lastTimestamp": moment,
+            "count": 1,
+        }
 
 
 class Events:
@@ -28,32 +53,13 @@ class Events:
     def __init__(self, api: Api, idle_for: Callable[[], float]) -> None:
         self._api = api
         self._idle_for = idle_for
-        self._waiting: deque[tuple[float, str, Json]] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[_Event] = deque(maxlen=_MOST_WAITING)
         self._any = asyncio.Event()
 
     def emit(self, job: Job, reason: str, message: str, *, warning: bool = False) -> None:
         if len(self._waiting) == _MOST_WAITING:
             metrics.DROPPED_EVENTS.inc()
-        meta, now = job.metadata, time.time()
-        subject = {
-            "apiVersion": API_VERSION,
-            "kind": "Job",
-            "namespace": meta.namespace,
-            "name": meta.name,
-            "uid": meta.uid,
-        }
-        event = {
-            "metadata": {"name": f"{meta.name[:200].rstrip('.-')}.{time.time_ns():x}"},
-            "involvedObject": subject,
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message[:1024],
-            "source": {"component": "windlass"},
-            "firstTimestamp": format_time(now),
-            "lastTimestamp": format_time(now),
-            "count": 1,
-        }
-        self._waiting.append((now, f"/api/v1/namespaces/{meta.namespace}/events", event))
+        self._waiting.append(_Event(time.time_ns(), job.metadata, reason, message[:_LONGEST_MESSAGE], warning))
         self._any.set()
 
     async def run(self) -> None:
@@ -62,13 +68,13 @@ class Events:
             await self._any.wait()
             if self._idle_for() < _LULL:
                 await asyncio.sleep(_LULL / 4)
-                if self._idle_for() < _LULL and time.time() < self._waiting[0][0] + _PATIENCE:
+                if self._idle_for() < _LULL and time.time() < self._waiting[0].nanoseconds / 1e9 + _PATIENCE:
                     continue
-            _, path, event = self._waiting.popleft()
+            event = self._waiting.popleft()
             if not self._waiting:
                 self._any.clear()
             try:
-                await self._api.create(path, event, brief=True)
+                await self._api.create(f"/api/v1/namespaces/{event.job.namespace}/events", event.manifest(), brief=True)
             except ApiError as error:
                 metrics.DROPPED_EVENTS.inc()
                 log.debug("cannot post an event: %s", error.message)
