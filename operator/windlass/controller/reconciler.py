@@ -81,6 +81,8 @@ class Reconciler:
         if status == job.status:
             return job
         uid = job.metadata.uid
+        # Read now: if the watch brings this write before its answer does, the roster drops the decision.
+        backfilled = bool(entry.start and entry.start.backfilled)
         try:
             version = await self._api.set_status(job, statuses.to_json(status))
         except ApiError as error:
@@ -93,7 +95,7 @@ class Reconciler:
                 self._cache.remove(JOBS, uid)
             raise _Outdated from None
         self._cache.put_status(job, status, version)
-        self._reporter.transition(entry, job, status)
+        self._reporter.transition(entry, job, status, backfilled=backfilled)
         if (written := self._cache.jobs.get(uid)) is None or written.metadata.generation != job.metadata.generation:
             raise _Outdated
         return written

@@ -22,10 +22,10 @@ class Reporter:
         fields = {"job": f"{job.metadata.namespace}/{job.name}", "id": status.id, "queue": status.queue, "event": event}
         log.info("%s", message, extra=fields)
 
-    def transition(self, entry: Entry, job: Job, new: JobStatus) -> None:
+    def transition(self, entry: Entry, job: Job, new: JobStatus, *, backfilled: bool) -> None:
         old, queue = job.status, new.queue or ""
         if new.attempt > old.attempt:
-            self._scheduled(entry, job, new)
+            self._scheduled(entry, job, new, backfilled)
         if new.start_time and not old.start_time:
             self._say(job, new, "Started", "its first member is running" if new.array else "all its pods are running")
         if new.stopping and not old.stopping and new.stopping.reason == "Preempted":
@@ -43,10 +43,10 @@ class Reporter:
         elif new.phase in ("Queued", "Held") and new.phase != old.phase and not job.spec.array_member:
             self._say(job, new, new.phase, f"{new.reason}: {new.message}")
 
-    def _scheduled(self, entry: Entry, job: Job, new: JobStatus) -> None:
+    def _scheduled(self, entry: Entry, job: Job, new: JobStatus, backfilled: bool) -> None:
         now, queue = time.time(), new.queue or ""
         metrics.STARTED.labels(queue).inc()
-        if backfilled := bool(entry.start and entry.start.backfilled):
+        if backfilled:
             metrics.BACKFILLED.labels(queue).inc()
         if new.attempt == 1:
             metrics.WAIT.labels(queue).observe(max(0, now - (job.metadata.creation_timestamp or now)))
