@@ -154,11 +154,9 @@ def test_the_rules_are_the_tested_file_less_those_that_are_left_out():
 
 def test_parts_can_be_turned_off(default):
     objects = render(starter=False, dedicatedNodes={"guard": False}, monitoring={"dashboards": {"enabled": False}})
-    assert default.keys() - objects.keys() == {
-        "ConfigMap/windlass-dashboards",
-        "ValidatingAdmissionPolicy/windlass-dedicated-nodes",
-        "ValidatingAdmissionPolicyBinding/windlass-dedicated-nodes",
-    }
+    assert default.keys() - objects.keys() == {"ConfigMap/windlass-dashboards"}
+    policy = objects["ValidatingAdmissionPolicy/windlass-dedicated-nodes"]
+    assert {"name": "is-turned-on", "expression": "false"} in policy["spec"]["matchConditions"]
     assert "starter" not in str(pod_of(objects, "Job/windlass-configure"))
 
 

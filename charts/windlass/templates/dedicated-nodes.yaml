@@ -1,10 +1,15 @@
 {{- /* A taint alone stops neither a pod that names its node nor one that tolerates it. This does. */}}
-{{- if .Values.dedicatedNodes.guard }}
+{{- /*
+Neither object is ever deleted. When its last policy with a ConfigMap parameter goes, the API server (seen with 1.34)
+stops following ConfigMaps until it restarts, and the next install's policy would do nothing. After an uninstall the
+ConfigMap is gone, so they refuse nothing.
+*/}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: windlass-dedicated-nodes
   labels: {{- include "windlass.labels" . | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 spec:
   # It sees every pod of the cluster, so a fault in it must not stop them.
   failurePolicy: Ignore
@@ -13,6 +18,8 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
   matchConditions:
+    - name: is-turned-on
+      expression: {{ .Values.dedicatedNodes.guard | default false | quote }}
     - name: some-node-is-dedicated
       expression: params != null && has(params.data) && size(params.data) > 0
     - name: not-the-operator
@@ -55,6 +62,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: windlass-dedicated-nodes
   labels: {{- include "windlass.labels" . | nindent 4 }}
+  annotations: {helm.sh/resource-policy: keep}
 spec:
   policyName: windlass-dedicated-nodes
   validationActions: [Deny]
@@ -68,4 +76,3 @@ spec:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: {{ append (.Values.dedicatedNodes.exemptNamespaces | default list) .Release.Namespace | uniq | toJson }}
-{{- end }}
