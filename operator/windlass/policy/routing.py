@@ -58,6 +58,11 @@ def check_started(site: Site, queue: str) -> None:
             raise Refusal("QueueStopped", message, temporary=True)
 
 
+def _shortened(message: str) -> str:
+    """The cause stands at the end, after the routing queues that led to it."""
+    return message if len(message) <= 400 else f"{message[:100]} ... {message[-300:]}"
+
+
 def first_destination(site: Site, path: tuple[str, ...], enter: Callable[[Queue], T]) -> T:
     """What `enter` gives for the first destination of the routing queue at the end of `path` that it does not refuse.
 
@@ -74,7 +79,7 @@ def first_destination(site: Site, path: tuple[str, ...], enter: Callable[[Queue]
         except Refusal as refusal:
             refusals.append(refusal)
     waiting = [refusal for refusal in refusals if refusal.temporary]
-    reasons = "; ".join(f"[{refusal.message[:400]}]" for refusal in (waiting or refusals)[:12])
+    reasons = "; ".join(f"[{_shortened(refusal.message)}]" for refusal in (waiting or refusals)[:12])
     if waiting:
         message = f'routing queue "{path[-1]}" has no destination with room: {reasons}'
         raise Refusal("AwaitingRoute", message, temporary=True)
