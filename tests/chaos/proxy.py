@@ -32,7 +32,7 @@ class Call(NamedTuple):
     @property
     def status(self):
         """What it writes to an object's status, if anything."""
-        return self.body[-1]["value"] if self.is_write and self.path.endswith("/status") else {}
+        return self.body["status"] if self.is_write and self.path.endswith("/status") else {}
 
 
 class Dropped(Exception):

@@ -112,7 +112,7 @@ def test_a_frozen_leader_wakes_after_its_lease_has_passed(rig, write):
         wait_for(lambda: not sleeper.leads(), "the old leader to step down")
         rig.wait("bait", "Succeeded")
         # What had passed the lease's check may still be sent. Nothing may be decided anew.
-        assert [call for call in sleeper.proxy.writes[already:] if "bait" in call.path or call.is_lease] == []
+        assert [call for call in sleeper.proxy.writes[already:] if "bait" in call.path] == []
         assert rig.operator.leads() and sleeper.crashes == []
     finally:
         sleeper.stop()

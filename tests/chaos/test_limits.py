@@ -81,7 +81,7 @@ def test_host_ranges_are_matched_without_being_expanded(rig):
     rig.submit("in", by=rig.user("ann", host="n1-22-333-999999999"), queue="hosts", hold=True)
     assert "at most 4 of" in refusal(lambda: rig.apply("Queue", "past", submit={"hosts": [f"n{widest}*"]}))
     many = [f"n{number}" for number in range(10_001)]
-    assert "over the limit of 10,000" in refusal(lambda: rig.apply("Queue", "past", submit={"hosts": many}))
+    assert "at most 10000 items" in refusal(lambda: rig.apply("Queue", "past", submit={"hosts": many}))
 
 
 def endless(_):

@@ -133,3 +133,20 @@ def test_an_array_runs_the_members_that_a_quota_on_jobs_leaves_room_for(rig):
     rig.operator.proxy.fault = pass_on
     rig.wait("array", "Succeeded")
     rig.verify()
+
+
+def test_an_api_server_that_has_yet_to_read_its_roles_fails_no_job(rig):
+    answers = {
+        "pods": ['pods is forbidden: User "o" cannot create', 'pods "p" is forbidden: not yet ready to handle request'],
+        "jobs": ['jobs.windlass.dev is forbidden: User "o" cannot create'],
+    }
+
+    async def just_started(call, send):
+        left = answers.get(call.path.rpartition("/")[2]) if call.method == "POST" else None
+        return failure(403, left.pop()) if left else await send()
+
+    rig.operator.proxy.fault = just_started
+    rig.submit("array", array={"indices": "1"})
+    rig.wait("array", "Succeeded")
+    assert not any(answers.values())
+    rig.verify()

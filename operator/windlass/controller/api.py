@@ -28,10 +28,15 @@ _PAGE = 500
 _TIMEOUT = 30
 _TRIES_WHEN_THROTTLED = 6
 _RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[^/]+(/status)?)?")
+_FORBIDDEN = 403
+# An API server answers so after a restart, until it has read its roles and what its admission plugins need.
+_STILL_STARTING = re.compile(r'is forbidden: (User ".*" cannot |not yet ready to handle request)')
 
 
 def is_transient(error: ApiError) -> bool:
     """Whether the same request may succeed later. If it was a write, it may also have happened."""
+    if error.status == _FORBIDDEN:
+        return bool(_STILL_STARTING.search(error.message))
     return error.status in (0, 401, 408, TOO_MANY) or error.status >= 500
 
 
