@@ -39,6 +39,11 @@ class Submission(NamedTuple):
     reservation: str | None = None
     priority: int = 0
 
+    def ask(self) -> Ask:
+        return Ask(
+            self.who, self.resources, self.walltime, qos=self.qos, reservation=self.reservation, priority=self.priority
+        )
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -93,6 +98,18 @@ class Replay:
                 self._cycle(now)
         return self.outcomes
 
+    def refuses_all(self) -> Refusal | None:
+        """Before `run`: the first job's refusal, if not even an empty system admits any job."""
+        first = None
+        for outcome in self.outcomes:
+            try:
+                self._gate.submit(outcome.submission.queue, outcome.submission.ask(), self._unfinished.__getitem__)
+            except Refusal as refusal:
+                first = first or refusal
+            else:
+                return None
+        return first
+
     def _cycle(self, now: float) -> None:
         state = self._state
         # Unless somebody is watching, bookings matter only for the starts that they prevent.
@@ -111,10 +128,7 @@ class Replay:
         if self._progress:
             self._progress()
         try:
-            ask = Ask(
-                job.who, job.resources, job.walltime, qos=job.qos, reservation=job.reservation, priority=job.priority
-            )
-            outcome.accepted, _ = self._gate.submit(job.queue, ask, self._unfinished.__getitem__)
+            outcome.accepted, _ = self._gate.submit(job.queue, job.ask(), self._unfinished.__getitem__)
         except Refusal as refusal:
             outcome.refusal = refusal
             return

@@ -5,22 +5,28 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from statistics import fmean
+from typing import NamedTuple
 
 from windlass.api.access import Submitter
 from windlass.api.base import Json, Metadata, Resource
 from windlass.api.job import Resources
 from windlass.api.node import Node
 from windlass.api.nodepool import NodePool
-from windlass.api.policy import BackfillPolicy
 from windlass.api.queue import Queue
+from windlass.policy.refusal import Refusal
 from windlass.policy.routing import DEFAULT_QUEUE
 from windlass.policy.site import Site
-from windlass.simulator.replay import Replay, Submission
+from windlass.simulator.replay import Outcome, Replay, Submission
 from windlass.simulator.swf import Trace, TraceError
 
 # Jobs shorter than this count as this long in the bounded slowdown, as in the literature.
 SLOWDOWN_BOUND = 10
 _AMPLE_MEMORY_PER_CPU = 2**36
+
+
+class Result(NamedTuple):
+    figures: Json
+    outcomes: list[Outcome]
 
 
 def make_site(objects: Iterable[Resource], nodes: list[Node], cpus: int | None) -> Site:
@@ -60,28 +66,36 @@ def _submissions(trace: Trace, site: Site, *, perfect_estimates: bool) -> list[S
     return submissions
 
 
+def _nothing_ran(refusal: Refusal | None) -> TraceError:
+    return TraceError("no job of the trace ran" + (f"; the first refusal: {refusal.message}" if refusal else ""))
+
+
+def check(trace: Trace, site: Site, *, perfect_estimates: bool = False) -> None:
+    """Finds a site that refuses the whole trace, without the cost of a replay."""
+    if refusal := Replay(site, _submissions(trace, site, perfect_estimates=perfect_estimates)).refuses_all():
+        raise _nothing_ran(refusal)
+
+
 def simulate(
     trace: Trace,
     site: Site,
-    backfill: BackfillPolicy,
     *,
     perfect_estimates: bool = False,
     progress: Callable[[], None] | None = None,
-) -> Json:
+) -> Result:
     """`progress` hears of each job's arrival."""
-    replay = Replay(site, _submissions(trace, site, perfect_estimates=perfect_estimates), backfill, progress=progress)
+    submissions = _submissions(trace, site, perfect_estimates=perfect_estimates)
+    replay = Replay(site, submissions, site.policy.backfill, progress=progress)
     outcomes = replay.run()
     refusals = [outcome.refusal for outcome in outcomes if outcome.refusal]
     done = [(o.submission, o.start, o.end) for o in outcomes if o.start is not None and o.end is not None]
     if not done:
-        raise TraceError(
-            "no job of the trace ran" + (f"; the first refusal: {refusals[0].message}" if refusals else "")
-        )
+        raise _nothing_ran(refusals[0] if refusals else None)
     waits = sorted(start - job.time for job, start, _ in done)
     span = max(end for _, _, end in done) - min(job.time for job, _, _ in done)
     work = sum((job.resources.cpus or 0) * (end - start) for job, start, end in done)
     cpus = sum(host.slots for host in site.hosts)
-    return {
+    figures = {
         "jobs": len(done),
         "meanWaitSeconds": fmean(waits),
         "meanBoundedSlowdown": fmean(
@@ -99,3 +113,4 @@ def simulate(
         "jobsCutToEstimate": sum(job.run_time > (job.estimate or math.inf) for job in trace.jobs),
         "jobsWithoutEstimate": sum(job.estimate is None for job in trace.jobs),
     }
+    return Result(figures, outcomes)
