@@ -28,14 +28,15 @@ _WAIT_POINTS = 400
 _STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 60rem; margin: 2rem auto;
   padding: 0 1rem; }
-h1, p, li, thead th { overflow-wrap: anywhere; }
+h1, p, li { overflow-wrap: anywhere; }
 h1 { font-size: 1.6rem; }
 h2 { font-size: 1.2rem; margin: 2rem 0 0; }
 p { color: #555; margin: .25rem 0 .75rem; }
 section { break-inside: avoid; overflow-x: auto; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem 0 .3rem 2rem; border-bottom: 1px solid #ddd; text-align: right; }
-thead th { min-width: 8rem; vertical-align: bottom; }
+thead th { vertical-align: bottom; }
+thead .swatch { display: block; margin: .4rem 0 .2rem auto; }
 tr > :first-child { padding-left: 0; text-align: left; white-space: nowrap; }
 tbody th { font-weight: normal; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.5rem; list-style: none; margin: 0; padding: 0; }
