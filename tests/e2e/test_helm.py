@@ -181,6 +181,7 @@ def test_prometheus_has_data_for_every_panel(site, tmp_path):
     monitor = render(monitoring={"serviceMonitor": {"enabled": True}})["ServiceMonitor/windlass"]
     targets = site.endpoints(monitor)
     assert targets.keys() == site.replicas().keys()
+    site.apply("Queue", "spare")
     prometheus = Prometheus(site.sandbox, tmp_path, targets.values(), CHART / "alerts.yaml")
 
     outcomes = (
@@ -195,13 +196,14 @@ def test_prometheus_has_data_for_every_panel(site, tmp_path):
 
     submit_counted(site, "first", until("scraped"), resources={"cpus": 4})
     site.wait("first", "Running")
-    submit_counted(site, "blocked", resources={"cpus": 6})
+    # In another queue, because a job that its queue's maximum holds back has no nodes booked for it.
+    submit_counted(site, "blocked", queue="spare", resources={"cpus": 6})
     wait_for(lambda: site.status("blocked").get("estimatedStart"), "an estimate")
-    submit_counted(site, "filler", walltime="1m")
+    submit_counted(site, "filler", queue="spare", walltime="1m")
     assert "bob" in refusal(lambda: site.submit("denied", by=site.user("bob", ["physics"])))
     site.wait("filler", "Succeeded")
     wait_for(lambda: prometheus.now('windlass_queue_used_cpus{queue="batch"}') == [4], "the running job's CPUs")
-    assert prometheus.now('windlass_jobs{queue="batch",phase="Queued"}') == [1]  # From the leader alone.
+    assert prometheus.now('windlass_jobs{queue="spare",phase="Queued"}') == [1]  # From the leader alone.
     (site.sandbox.shared / "scraped").touch()
     assert_each_ran_once(site, ["first", "blocked", "filler"])
     wait_for(lambda: counted() == [3, 1, 1], "three ends, a backfill and a refusal to be counted", 20)
@@ -217,7 +219,8 @@ def test_prometheus_has_data_for_every_panel(site, tmp_path):
         return prometheus.history(query)
 
     assert [query for query in queries if not graphed(query)] == []
-    assert prometheus.get("label/queue/values", **{"match[]": "windlass_queue_used_cpus"}) == ["batch", "physics"]
+    queues = sorted(names(site, QUEUES))
+    assert prometheus.get("label/queue/values", **{"match[]": "windlass_queue_used_cpus"}) == queues
     (group,) = prometheus.get("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
     known = set(prometheus.get("label/__name__/values"))
