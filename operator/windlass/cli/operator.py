@@ -39,7 +39,7 @@ def run(
     cluster_domain: Annotated[str, Option(help="The cluster's DNS domain.")] = "cluster.local",
     lease_seconds: Annotated[int, Option(min=2, help="How long a silent leader is waited for.")] = 15,
     drain_seconds: Annotated[int, Option(min=0, help="How long admission is still served after SIGTERM.")] = 0,
-    workers: Annotated[int, Option(min=1, max=1000, help="Jobs that are written about at once.")] = 32,
+    workers: Annotated[int, Option(min=1, max=1000, help="Writes to the API server that are under way at once.")] = 32,
     user_metrics: Annotated[bool, Option("--user-metrics", help="Export fair share for each user.")] = False,
     log_format: LogFormat = LogFormat.JSON,
     log_level: LogLevel = LogLevel.INFO,

@@ -5,7 +5,7 @@ import os
 import random
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from copy import copy
 from typing import Self
 
@@ -26,6 +26,7 @@ MERGE_PATCH = "application/merge-patch+json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _PAGE = 500
 _TIMEOUT = 30
+_KEEP_ALIVE = 60  # The API server closes an idle connection after 90 seconds.
 _TRIES_WHEN_THROTTLED = 6
 _RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[^/]+(/status)?)?")
 _FORBIDDEN = 403
@@ -47,6 +48,7 @@ class Api:
         self._tls = RESTClientObject(configuration).ssl_context
         self._session = self.new_session()
         self._fence: Callable[[], None] = lambda: None
+        self._turn: AbstractAsyncContextManager[None] = nullcontext()
 
     @classmethod
     @asynccontextmanager
@@ -77,17 +79,20 @@ class Api:
             return await send(request)
 
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0),
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=_KEEP_ALIVE),
             # Compressing a list costs the API server more than sending it does.
             headers={"User-Agent": f"windlass/{__version__}", "Accept-Encoding": "identity"},
             middlewares=(*middlewares, authorize),
             proxy=self._configuration.proxy,
         )
 
-    def fenced(self, fence: Callable[[], None]) -> Self:
-        """The same connection, but `fence` is called just before each write, and stops it by raising."""
+    def fenced(self, fence: Callable[[], None], most_at_once: int) -> Self:
+        """The same connection, but `fence` is called just before each write, and stops it by raising.
+
+        Its requests take turns, so that wide jobs neither open hundreds of connections nor crowd out the lease.
+        """
         other = copy(self)
-        other._fence = fence
+        other._fence, other._turn = fence, asyncio.Semaphore(most_at_once)
         return other
 
     async def request(
@@ -104,24 +109,19 @@ class Api:
         """A brief answer holds only the object's metadata."""
         data = None if body is None else orjson.dumps(body)
         headers = {"Content-Type": content_type, "Accept": _METADATA_ONLY if brief else "application/json"}
+        options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
         for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
-            if method != "GET":
-                self._fence()
-                if found := _RESOURCE.fullmatch(path):
-                    metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
-            try:
-                async with self._session.request(
-                    method,
-                    self.server + path,
-                    data=data,
-                    params=params,
-                    headers=headers,
-                    timeout=aiohttp.ClientTimeout(total=seconds),
-                ) as response:
-                    text = await response.read()
-            except (aiohttp.ClientError, TimeoutError) as error:
-                metrics.API_ERRORS.labels("0").inc()
-                raise ApiError(0, f"{method} {path}: {error or 'timed out'}") from None
+            async with self._turn:
+                if method != "GET":
+                    self._fence()
+                    if found := _RESOURCE.fullmatch(path):
+                        metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
+                try:
+                    async with self._session.request(method, self.server + path, data=data, **options) as response:
+                        text = await response.read()
+                except (aiohttp.ClientError, TimeoutError) as error:
+                    metrics.API_ERRORS.labels("0").inc()
+                    raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from None
             if response.ok:
                 return dict(orjson.loads(text))
             if response.status != NOT_FOUND:

@@ -1,9 +1,11 @@
 """The objects that some jobs need beside their pods. An ordinary job on one node needs none."""
 
 import secrets
+from pathlib import PurePosixPath
 
 from windlass.api import labels
 from windlass.api.base import Json
+from windlass.controller.entrypoint import entrypoint
 from windlass.controller.launch import Launch
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -15,7 +17,7 @@ def companions(launch: Launch) -> list[tuple[str, Json]]:
     rbac = f"/apis/{_RBAC}/v1/namespaces/{launch.namespace}"
     objects = []
     if launch.is_multi_node:
-        objects += [(f"{core}/services", _peer_names(launch)), (f"{core}/secrets", _remote_shell_key(launch))]
+        objects += [(f"{core}/services", _peer_names(launch)), (f"{core}/secrets", _key_and_files(launch))]
     if launch.job.spec.interactive and (submitter := launch.job.spec.submitter):
         objects += [(f"{rbac}/roles", _attach_role(launch)), (f"{rbac}/rolebindings", _grant(launch, submitter.user))]
     return objects
@@ -34,13 +36,15 @@ def _peer_names(launch: Launch) -> Json:
     }
 
 
-def _remote_shell_key(launch: Launch) -> Json:
+def _key_and_files(launch: Launch) -> Json:
+    """The remote shell's key, and the scripts. The head has every file that another pod has."""
+    files = {PurePosixPath(path).name: text for path, text in entrypoint(launch, 0).common.items()}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": launch.metadata(launch.stem),
         "immutable": True,
-        "stringData": {"key": secrets.token_hex(32)},
+        "stringData": {"key": secrets.token_hex(32), **files},
     }
 
 

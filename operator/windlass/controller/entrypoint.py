@@ -15,13 +15,14 @@ _BARRIER_SLACK = 30
 
 class Entrypoint(NamedTuple):
     command: list[str]
-    files: dict[str, str]  # By path under runtime.FILES.
+    files: dict[str, str]  # By path under runtime.FILES. They travel in the pod's annotations.
+    common: dict[str, str]  # The same, but in the job's Secret, so that a wide job stores them only once.
     is_bare: bool = False  # The job's command is the container's, with no script around it.
 
 
 def entrypoint(launch: Launch, rank: int) -> Entrypoint:
     spec, role = launch.job.spec, launch.role(rank)
-    files = _slot_counts(launch) if launch.is_multi_node else _slot_lists(launch)
+    files = {} if launch.is_multi_node else _slot_lists(launch)
     program: list[str] = []
     if role != "worker":
         program = [*(spec.command or (*_interpreter(spec), _SCRIPT)), *spec.args]
@@ -30,7 +31,7 @@ def entrypoint(launch: Launch, rank: int) -> Entrypoint:
         files["script"] = _clean(spec.script)
     stdout, stderr = _output_files(launch) if rank == 0 else ("", "")
     if not (launch.is_multi_node or spec.script or spec.interactive or stdout or stderr or _must_check_dir(launch)):
-        return Entrypoint(program, files, is_bare=True)
+        return Entrypoint(program, files, {}, is_bare=True)
 
     shell = f"{runtime.BUSYBOX} sh" if launch.is_multi_node else "/bin/sh"
     files["run"] = runtime.source("run")
@@ -42,7 +43,7 @@ def entrypoint(launch: Launch, rank: int) -> Entrypoint:
         files["bin/windlass-rsh"] = f"#!{shell}\n{runtime.source('rsh')}"
         files["bin/ssh"] = files["bin/pbs_tmrsh"] = f"#!{shell}\n. {runtime.RSH}\n"
     command = [*shell.split(), f"{runtime.FILES}/run", launch.working_dir or ".", stdout, stderr, *program]
-    return Entrypoint(command, files)
+    return Entrypoint(command, _slot_counts(launch), files) if launch.is_multi_node else Entrypoint(command, files, {})
 
 
 def _clean(script: str) -> str:

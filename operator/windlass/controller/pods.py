@@ -10,7 +10,7 @@ from windlass.api.policy import SharedStorage
 from windlass.api.template import Template
 from windlass.controller import runtime
 from windlass.controller.companions import companions
-from windlass.controller.entrypoint import entrypoint
+from windlass.controller.entrypoint import Entrypoint, entrypoint
 from windlass.controller.environment import environment, literal
 from windlass.controller.launch import Launch
 from windlass.policy.defaults import merge_templates
@@ -27,7 +27,7 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     job, execution = launch.job, launch.policy.execution
     template = _template(launch)
     start = entrypoint(launch, rank)
-    storage = [*_runtime_volumes(launch, start.files), *_shared_volumes(launch), *_own_volumes(template)]
+    storage = [*_runtime_volumes(launch, start), *_shared_volumes(launch), *_own_volumes(template)]
     storage += _shared_memory(job.status.placement[rank], storage)
     volumes = [volume for volume, _ in storage]
     has_terminal = job.spec.interactive and rank == 0
@@ -168,13 +168,15 @@ def _mounted(name: str, source: Json, path: str, read_only: bool = False) -> Mou
     return {"name": name, **source}, [_given({"name": name, "mountPath": path, "readOnly": read_only or None})]
 
 
-def _runtime_volumes(launch: Launch, files: dict[str, str]) -> list[Mounted]:
+def _runtime_volumes(launch: Launch, start: Entrypoint) -> list[Mounted]:
     items = [
-        {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{_annotation(path)}']"}} for path in files
+        {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{_annotation(path)}']"}}
+        for path in start.files
     ]
     if not launch.is_multi_node:
         return [_mounted("files", {"downwardAPI": {"defaultMode": 0o555, "items": items}}, runtime.FILES)]
-    sources = [{"downwardAPI": {"items": items}}, {"secret": {"name": launch.stem}}]
+    common = [{"key": PurePosixPath(path).name, "path": path} for path in ("key", *start.common)]
+    sources = [{"downwardAPI": {"items": items}}, {"secret": {"name": launch.stem, "items": common}}]
     return [
         _mounted("files", {"projected": {"defaultMode": 0o555, "sources": sources}}, runtime.FILES),
         _mounted("state", {"emptyDir": {}}, runtime.STATE),

@@ -168,7 +168,7 @@ class Operator:
         # The last leader's final writes may not have come through the watches yet.
         await asyncio.gather(*(self._watches.relist(plural, since) for plural in PATHS))
         gc.freeze()  # Nearly all that was just loaded lives long, and the collector need not walk it again and again.
-        api = self._api.fenced(self._lease.check)
+        api = self._api.fenced(self._lease.check, self._settings.workers)
         meter = await Meter.load(api, self._cache.site().policy.fair_share, self._cache.jobs.values())
         self._leader = leader = Leader(api, self._cache, meter, self._settings)
         try:
