@@ -22,6 +22,8 @@ CONSERVATIVE_DEPTH = 1000
 # The jobs at the front of the line get theirs first.
 _SEARCH_BUDGET = 200_000
 _FEWEST_SEARCHES = 8
+# Past this many in a cycle, a job that a Reservation puts off is booked like any other, which ends the searching.
+_MOST_PUT_OFF_SEARCHES = 100
 
 
 class Plan:
@@ -34,6 +36,8 @@ class Plan:
         self.line = Line(state, self._headroom, now)
         self.decisions = Decisions([], {}, {}, [], set(), {})
         self._booked: dict[int, int] = {}  # Bookings in each lane.
+        self._booked_after_reservations: dict[int, int] = {}
+        self._put_off_searches = 0
         self._held_limits: set[tuple[Tally, int]] = set()
         self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # For each lane, their places in line.
         self._preemptions: Preemptions | None = None
@@ -95,7 +99,7 @@ class Plan:
         end = self._state.end_of(self._now, cohort.demand.walltime)
         self.availability.start(shares, end)
         self._headroom.start(cohort.terms, use_of(shares), end)
-        if backfilled := cohort.nodes.lane in self._booked:
+        if backfilled := cohort.nodes.lane in self._booked or cohort.nodes.lane in self._booked_after_reservations:
             self._backfilled.setdefault(cohort.nodes.lane, []).append((turn.tier, self.line.rank(cohort, turn.job)))
         self.decisions.starts.append(Start(turn.job, cohort.demand, shares, backfilled))
 
@@ -159,24 +163,39 @@ class Plan:
         if why := self._state.unavailable(cohort):
             self.wait(turn, why)
             return False
-        # Whether only a Reservation keeps the job from starting now.
-        reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, cohort.duration)
         if self.is_behind(turn):
-            self.wait(turn, reasons.reservation(cohort.demand, nodes) if reserved_out else cohort.behind)
+            # Whether only a Reservation keeps the job from starting now.
+            reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, cohort.duration)
+            self.wait(turn, self._reserved_out(cohort, self._now) if reserved_out else cohort.behind)
             return False
         key = (nodes, request, cohort.terms.running)
         if not self._hopeless or key not in self._hopeless or cohort.duration < self._hopeless[key][0]:
-            if found := self._earliest(turn):
-                why = reasons.reservation(cohort.demand, nodes) if reserved_out else reasons.resources(request)
-                if self._hold(turn, why, *found):
-                    self._booked[nodes.lane] = self._booked.get(nodes.lane, 0) + 1
+            found = self._earliest(turn)
+            why = self._put_off(cohort, found[0] if found else math.inf)
+            # A job that must sit out a Reservation may have months to wait. Such jobs have a depth of their own, so
+            # that the next job in line still gets a booking.
+            counts = self._booked_after_reservations if why else self._booked
+            if found and counts.get(nodes.lane, 0) < self._depth:
+                if self._hold(turn, why or reasons.resources(request), *found):
+                    counts[nodes.lane] = counts.get(nodes.lane, 0) + 1
                 return True
-            why = cohort.behind
-            if nodes.closed and self.availability.earliest(nodes.unreserved, request, self._now, cohort.duration):
-                why = reasons.reservation(cohort.demand, nodes)
-            self._hopeless[key] = (cohort.duration, why)
+            self._hopeless[key] = (cohort.duration, why or cohort.behind)
         self.wait(turn, self._hopeless[key][1])
         return False
+
+    def _put_off(self, cohort: Cohort, start: float) -> Wait | None:
+        """The reason, if the job could start earlier than that but for Reservations."""
+        nodes, request = cohort.nodes, cohort.demand.request
+        if not nodes.closed or self._put_off_searches >= _MOST_PUT_OFF_SEARCHES:
+            return None
+        self._put_off_searches += 1
+        ideal = self.availability.earliest(nodes.unreserved, request, self._now, cohort.duration, start)
+        return self._reserved_out(cohort, ideal[0]) if ideal and ideal[0] < start else None
+
+    def _reserved_out(self, cohort: Cohort, start: float) -> Wait:
+        end, reserved = start + cohort.duration, self._state.fleet.reserved
+        names = [n for n in cohort.nodes.closed_by if any(a < end and b > start for a, b in reserved[n][1])]
+        return reasons.reservation(cohort.demand, names or cohort.nodes.closed_by)
 
     def _earliest(self, turn: Turn, latest: float = math.inf) -> tuple[float, Shares] | None:
         """The first time that suits both the nodes and the limits."""

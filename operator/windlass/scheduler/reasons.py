@@ -38,10 +38,10 @@ def preempting(request: Request) -> Wait:
     return Wait("Preempting", f"waiting for preempted jobs to free {request.describe()}")
 
 
-def reservation(demand: Demand, nodes: NodeSet) -> Wait:
+def reservation(demand: Demand, in_the_way: Sequence[str]) -> Wait:
     if own := demand.reservation:
         return Wait("Reservation", f"waiting for a window of Reservation/{own} with room for its whole walltime")
-    names = listed(f"Reservation/{name}" for name in nodes.closed_by)
+    names = listed(f"Reservation/{name}" for name in in_the_way)
     cause = "its walltime would run into" if demand.walltime else "it has no walltime, so it would run into"
     return Wait("Reservation", f"{cause} {names}, whose spec.access does not admit it")
 

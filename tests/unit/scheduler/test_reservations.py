@@ -80,3 +80,13 @@ def test_a_job_waits_for_a_gap_that_is_long_enough():
 def test_a_recurring_reservation_closes_nothing_before_it_begins():
     later = reservation(**ALL, start=900 * DAY, recurrence={"duration": "1h"})
     assert Cluster(later).submit(it=job(walltime=500 * DAY)).cycle() == {"it": "n1:1"}
+
+
+def test_a_job_that_a_distant_reservation_puts_off_leaves_the_booking_to_the_next():
+    cluster = Cluster(
+        nodes(2), reservation(**ALL, start=10**6, end=2 * 10**6), reservation("later", **ALL, start=10**7)
+    )
+    cluster.running(first=job(ppn=8, walltime=100))
+    cluster.submit(put_off=job(walltime=2 * 10**6), wide=job(nodes=2, ppn=8), small=job(walltime=500))
+    assert cluster.cycle() == {"put_off": "Reservation@2e+06", "wide": "Resources@100", "small": "Priority"}
+    assert "would run into Reservation/window, whose" in cluster.message("put_off")
