@@ -38,7 +38,7 @@ def test_a_preemptor_stops_the_fewest_jobs_and_they_run_again(real):
         qos={"low": {"preemptible": True}, "urgent": {"preemptor": True, "priority": 1000}},
         defaultQos="low",
         users={"ann": {"qos": {"allowed": ["urgent"]}}},
-        preemption={"gracePeriod": 2},
+        preemption={"gracePeriod": 5},
     )
     script = "trap 'echo saved; exit 0' TERM; echo attempt $WINDLASS_ATTEMPT; sleep 600 & wait"
     for name, resources in {"big": {"nodes": 3, "ppn": 2}, "small-1": {}, "small-2": {}}.items():
@@ -48,6 +48,8 @@ def test_a_preemptor_stops_the_fewest_jobs_and_they_run_again(real):
     wait_for(lambda: real.logs("big"), "the job to print")
     assert 'QoS "urgent" is not allowed' in refusal(lambda: real.submit("urgent", qos="urgent"))
     real.submit("urgent", by=real.user("ann"), qos="urgent", resources={"ppn": 2})
+    real.wait("urgent", "Queued", "Preempting")
+    assert real.json("explain", "urgent")["reason"] == "Preempting"
     real.wait("urgent", "Succeeded")
 
     assert "(Preempted): it gives way to job" in real.wait("big", "Running")["lastSetback"]

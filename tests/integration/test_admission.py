@@ -200,3 +200,32 @@ def test_every_example_is_accepted(simulated):
     header, row = simulated.sandbox.kubectl("get", "wjob", "two-by-two").splitlines()
     assert header.split() == ["NAME", "ID", "USER", "QUEUE", "PHASE", "SIZE", "AGE", "REASON"]
     assert row.split()[2:6] == ["admin", "default", "Succeeded", "2x2"]
+
+
+def test_a_mistyped_or_emptied_acl_never_opens_a_queue(simulated):
+    for acl, expected in [
+        ("users:", "spec.submit.users: has no value"),
+        ("user: [ann]", "spec.submit.user: there is no such field"),
+        ("deny: {user: [bob]}", "spec.submit.deny.user: there is no such field"),
+    ]:
+        body = f"apiVersion: windlass.dev/v1\nkind: Queue\nmetadata: {{name: typo}}\nspec:\n  submit:\n    {acl}\n"
+        for how in (["create"], ["apply"], ["apply", "--server-side"]):
+            with pytest.raises(SandboxError, match=expected):
+                simulated.sandbox.kubectl(*how, "--validate=false", "-f-", input=body)
+
+
+def test_a_job_that_will_not_do_what_was_meant_gets_a_warning(simulated, capsys):
+    simulated.apply("Reservation", "repair", nodeNames=["sim-1"], start="2099-01-01T00:00:00Z", duration="1h")
+    simulated.apply("Reservation", "own", nodeNames=["sim-2"], end="2098-01-01T00:00:00Z", access={"users": ["admin"]})
+    late = {"reservation": "own", "startAfter": "2098-06-01T00:00:00Z"}
+    for number, (spec, expected) in enumerate(
+        [
+            ({"walltime": None}, "set spec.walltime: without it the job cannot use the nodes of Reservation/repair"),
+            (late, "Reservation/own ends before spec.startAfter"),
+            ({"resources": {"memoryPerNode": "1Mi"}}, "less than 16Mi on a node"),
+            ({"array": {"indices": "1-2"}, "output": {"stdout": "o"}}, "every member overwrites /shared/o"),
+            ({"output": {"stdout": "/tmp/o"}}, "/tmp/o is not on shared storage"),
+        ]
+    ):
+        simulated.submit(f"j{number}", hold=True, **{"walltime": "1m"} | spec)
+        assert expected in capsys.readouterr().err

@@ -16,6 +16,9 @@ def test_case_1_groups_submit_from_login_nodes(simulated):
     for number, groups in enumerate([["group1"], ["staff", "group2"], ["group3", "staff"]]):
         assert submit(f"in-{number}", groups, "login.mydomain.com")["spec"]["submitter"]["host"] == "login.mydomain.com"
     simulated.wait("in-1", "Succeeded")
+    asks = ["can-i", "xxx", "--user=dana", "--group=group1"]
+    assert [simulated.run("windlass", *asks, *host).returncode for host in (["--host=a.mydomain.com"], [])] == [0, 1]
+    assert simulated.run("windlass", "lint").returncode == 0
     for host in ("laptop.elsewhere.org", "evilmydomain.com"):
         assert refusal(lambda host=host: submit("out", ["group1"], host)) == (
             f'queue "xxx" refuses user "dana" (groups: group1; host: {host}): '

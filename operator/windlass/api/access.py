@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
-from windlass.api.base import Model, Name, Names, PosixId, doc
+from windlass.api.base import Json, Model, Name, Names, PosixId, doc
 
 _RANGE = re.compile(r"\[([0-9]{1,9})-([0-9]{1,9})\]")
 _HOST_PATTERN = re.compile(rf"(?:[a-z0-9._*-]|{_RANGE.pattern})+")
@@ -44,16 +44,30 @@ def _check_host_pattern(text: str) -> str:
 HostPatterns = Annotated[tuple[Annotated[Name, AfterValidator(_check_host_pattern)], ...], Field(max_length=10_000)]
 
 
+LISTS = ("users", "groups", "hosts")
+
+
+def _keep_mistakes(schema: Json) -> None:
+    schema["x-kubernetes-preserve-unknown-fields"] = True
+    for name in LISTS:
+        schema["properties"][name]["nullable"] = True
+
+
 class Principals(Model):
     users: Names | None = doc('User names. "*" is any user, and "name@hostpattern" that user from those hosts.')
     groups: Names | None = doc("Group names. Any of the user's groups counts.")
 
 
 class Denied(Principals):
+    model_config = ConfigDict(json_schema_extra=_keep_mistakes)
+
     hosts: HostPatterns | None = doc("Submit hosts that are refused. A credential without a host is refused too.")
 
 
 class Access(Principals):
+    # A mistyped or emptied list must reach the webhook. Dropped by the API server, it would leave the queue open.
+    model_config = ConfigDict(json_schema_extra=_keep_mistakes)
+
     match: Literal["Any", "All"] = doc(
         "With both users and groups: Any (the default) admits a user in either list, All only a user in both.", "Any"
     )

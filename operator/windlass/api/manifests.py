@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from windlass.api import GROUP
+from windlass.api.access import LISTS
 from windlass.api.base import Json, Resource
 
 LARGEST_FILE = 64 * 2**20
@@ -67,17 +68,20 @@ def describe_errors(error: ValidationError) -> str:
     return "; ".join(map(_describe, details[:_MOST_ERRORS])) + more
 
 
-def _without_nulls(value: object) -> object:
+def without_nulls(value: object) -> object:
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def parse(kind: type[R], body: Json) -> R:
     """Validates a manifest as the API server would: a null is an unset field, and status is not input."""
     given = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "status")}
+    acl = given["spec"].get("submit") if isinstance(given.get("spec"), dict) else None
+    for name in (name for name in LISTS if isinstance(acl, dict) and name in acl and acl[name] is None):
+        raise ManifestError(f"spec.submit.{name}: has no value: write [] to admit none, or remove it to admit any")
     try:
-        return kind.model_validate(_without_nulls(given), by_name=False)
+        return kind.model_validate(without_nulls(given), by_name=False)
     except ValidationError as error:
         raise ManifestError(describe_errors(error)) from None
 

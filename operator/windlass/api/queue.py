@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from windlass.api.access import Access, Principals
-from windlass.api.base import AGE, Column, Condition, Model, Name, ObjectName, Points, Resource, doc, rules
+from windlass.api.base import AGE, Column, Condition, Model, Name, ObjectName, Points, Resource, doc
 from windlass.api.terms import FairShareTarget, JobDefaults, Limits, PerJob, QosList
 from windlass.api.units import CountShare, MeasuredMemory, MemoryShare, Percent
 
@@ -46,13 +46,6 @@ class Capacity(Model):
 
 
 class QueueSpec(Model):
-    model_config = rules(
-        (
-            "!has(self.routeTo) || !has(self.nodePools)",
-            "a routing queue runs nothing: set nodePools on its destinations",
-        )
-    )
-
     description: str | None = doc("What the queue is for.", max_length=1024)
     parent: ObjectName | None = doc("The queue above this one. Only queues without children take jobs.")
     aliases: tuple[Name, ...] = doc("Other names for it, such as legacy names in mixed case.", (), max_length=64)

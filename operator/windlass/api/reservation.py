@@ -65,7 +65,7 @@ class ReservationSpec(Model):
         if not (self.node_names or self.node_pools):
             raise ValueError("name the nodes, in nodeNames or nodePools")
         if self.duration and (self.start is None or self.end is not None):
-            raise ValueError("duration needs start, and stands in place of end")
+            raise ValueError("duration counts from start: set start and duration, or else end")
         if self.start is not None and self.end is not None and self.end <= self.start:
             raise ValueError("end must be after start")
         return self

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 # `can-i` and `lint` answer "no" with 1, so an error is 2.
@@ -49,7 +49,9 @@ def print_json(value: object) -> None:
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """One line a row, however wide, so that the output can be piped. None is shown as a dash."""
-    table = Table(*headers, box=None, pad_edge=False, header_style="bold")
+    table = Table(
+        *(Column(Text(printable(header))) for header in headers), box=None, pad_edge=False, header_style="bold"
+    )
     for row in rows:
         table.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
     console = Console(width=10_000)

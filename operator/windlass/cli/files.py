@@ -1,5 +1,6 @@
 """Manifests from `-f`, read in place of a cluster."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,10 @@ from windlass.api.base import Json, Resource
 from windlass.api.crds import KINDS
 from windlass.api.manifests import LARGEST_FILE, ManifestError, is_windlass, parse, read_documents, suggest
 from windlass.api.node import Node, read_node
+from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.policy.site import Site
+
+_OBJECT_NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 
 
 class Manifests(NamedTuple):
@@ -52,6 +56,10 @@ def read_manifests(paths: list[Path]) -> Manifests:
                     raise ManifestError(f"there is no such kind; {suggest(kind, KINDS, 'kinds')}")
                 if not name:
                     raise ManifestError("metadata.name is required")
+                if not _OBJECT_NAME.fullmatch(str(name)):
+                    raise ManifestError('metadata.name takes lower-case letters, digits, "-" and "."')
+                if kind == SchedulingPolicy.__name__ and name != POLICY_NAME:
+                    raise ManifestError(f'the policy must be named "{POLICY_NAME}"')
                 objects[f"{kind}/{name}"] = parse(KINDS[kind], document)
         except (KeyError, TypeError, AttributeError):
             raise ManifestError(f"{source}: {kind}/{name} is not a well-formed {kind}") from None

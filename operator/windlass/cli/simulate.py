@@ -123,7 +123,7 @@ def simulate(
     if output == Format.JSON:
         print_json([{"policy": name} | entry for name, entry in figures.items()] if compare else figures[_BASELINE])
     elif compare:
-        print_table(["FIGURE", *map(escape, figures)], side_by_side)
+        print_table(["FIGURE", *figures], side_by_side)
     else:
         print_table(["FIGURE", "VALUE"], rows)
     if html:

@@ -108,4 +108,5 @@ def read_view(client: Client, namespace: str | None = None) -> View:
     if any(fairshare.targets(cache.site())):
         roster.state.set_fair_shares(fairshare.shares(cache.site(), read_usage(client), now))
     list(roster.sync(now))
+    roster.state.claims = {uid for uid, job in cache.jobs.items() if job.status.reason == "Preempting"}
     return View(roster, now, complete)

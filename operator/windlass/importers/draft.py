@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from windlass.api.base import Json, Resource
-from windlass.api.manifests import ManifestError, parse
+from windlass.api.manifests import ManifestError, parse, without_nulls
 from windlass.importers.source import MOST_ENTRIES, Setting
 
 
@@ -72,6 +72,6 @@ class Draft:
 
     def build(self) -> Resource:
         try:
-            return parse(self.kind, {"metadata": {"name": self.name}, "spec": self.spec})
+            return parse(self.kind, {"metadata": {"name": self.name}, "spec": without_nulls(self.spec)})
         except ManifestError as error:
             raise ManifestError(f"the settings give an invalid {self.title}: {error}") from None

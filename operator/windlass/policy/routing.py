@@ -79,7 +79,8 @@ def first_destination(site: Site, path: tuple[str, ...], enter: Callable[[Queue]
         except Refusal as refusal:
             refusals.append(refusal)
     waiting = [refusal for refusal in refusals if refusal.temporary]
-    reasons = "; ".join(f"[{_shortened(refusal.message)}]" for refusal in (waiting or refusals)[:12])
+    messages = list(dict.fromkeys(refusal.message for refusal in waiting or refusals))
+    reasons = "; ".join(f"[{_shortened(message)}]" for message in messages[:12])
     if waiting:
         message = f'routing queue "{path[-1]}" has no destination with room: {reasons}'
         raise Refusal("AwaitingRoute", message, temporary=True)

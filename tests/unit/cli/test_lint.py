@@ -25,3 +25,9 @@ def test_findings():
     assert lint(2) == (1, f"Queue/tool: {MESSAGE} [AdmitsNobody]\n")
     code, output = lint(2, "-o", "json")
     assert (code, json.loads(output)) == (1, [{"object": "Queue/tool", "code": "AdmitsNobody", "message": MESSAGE}])
+
+
+def test_a_name_that_the_cluster_would_refuse_is_refused():
+    for kind, name, expected in [("SchedulingPolicy", "site", 'named "default"'), ("Queue", "Big_Q", "lower-case")]:
+        text = f"{{apiVersion: windlass.dev/v1, kind: {kind}, metadata: {{name: {name}}}}}"
+        assert expected in str(CliRunner().invoke(app, ["lint", "-f", "-"], input=text).exception)

@@ -117,6 +117,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                    nullable: true
                   groups:
                     items:
                       maxLength: 253
@@ -126,6 +127,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: Group names. Any of the user's groups counts.
+                    nullable: true
                   match:
                     description: 'With both users and groups: Any (the default) admits a user in either list, All only a user
                       in both.'
@@ -142,6 +144,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: Submit hosts, with "*" and "[1-20]" as wildcards. A credential that names no host is refused.
+                    nullable: true
                   deny:
                     properties:
                       users:
@@ -153,6 +156,7 @@ spec:
                         maxItems: 10000
                         type: array
                         description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                        nullable: true
                       groups:
                         items:
                           maxLength: 253
@@ -162,6 +166,7 @@ spec:
                         maxItems: 10000
                         type: array
                         description: Group names. Any of the user's groups counts.
+                        nullable: true
                       hosts:
                         items:
                           maxLength: 253
@@ -171,9 +176,12 @@ spec:
                         maxItems: 10000
                         type: array
                         description: Submit hosts that are refused. A credential without a host is refused too.
+                        nullable: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     description: Who is refused whatever else admits them, administrators included.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 description: 'Who may submit. A job must pass this and every ancestor''s. Unset: anyone.'
               administer:
                 properties:
@@ -751,9 +759,6 @@ spec:
                 description: Whether it takes jobs only from routing queues.
                 type: boolean
             type: object
-            x-kubernetes-validations:
-            - message: 'a routing queue runs nothing: set nodePools on its destinations'
-              rule: '!has(self.routeTo) || !has(self.nodePools)'
             description: The queue's policy.
           status:
             properties:

@@ -102,6 +102,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                    nullable: true
                   groups:
                     items:
                       maxLength: 253
@@ -111,6 +112,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: Group names. Any of the user's groups counts.
+                    nullable: true
                   match:
                     description: 'With both users and groups: Any (the default) admits a user in either list, All only a user
                       in both.'
@@ -127,6 +129,7 @@ spec:
                     maxItems: 10000
                     type: array
                     description: Submit hosts, with "*" and "[1-20]" as wildcards. A credential that names no host is refused.
+                    nullable: true
                   deny:
                     properties:
                       users:
@@ -138,6 +141,7 @@ spec:
                         maxItems: 10000
                         type: array
                         description: User names. "*" is any user, and "name@hostpattern" that user from those hosts.
+                        nullable: true
                       groups:
                         items:
                           maxLength: 253
@@ -147,6 +151,7 @@ spec:
                         maxItems: 10000
                         type: array
                         description: Group names. Any of the user's groups counts.
+                        nullable: true
                       hosts:
                         items:
                           maxLength: 253
@@ -156,9 +161,12 @@ spec:
                         maxItems: 10000
                         type: array
                         description: Submit hosts that are refused. A credential without a host is refused too.
+                        nullable: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     description: Who is refused whatever else admits them, administrators included.
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 description: 'Who may submit to any queue, and from which hosts. Unset: anyone.'
               allowNodeSubmit:
                 description: Whether running jobs may submit jobs. These pass submit.hosts here.

@@ -1,25 +1,29 @@
 """A new job: who submits it, whether its queue takes it, and what is filled in."""
 
 import posixpath
+import time
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from windlass.api.base import Json
 from windlass.api.indices import parse_indices
 from windlass.api.job import Job, JobSpec
 from windlass.api.manifests import parse
-from windlass.api.units import format_duration
+from windlass.api.units import MIB, format_duration
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp
 from windlass.controller.api import Api
-from windlass.policy import identity, routing
+from windlass.policy import identity, reservations, routing
 from windlass.policy.defaults import merge_templates
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY, Site
+from windlass.scheduler.jobs import Demand
 from windlass.scheduler.submission import Accepted, Ask
 
 # A member's name is its array's, a dash and up to nine digits.
 _LONGEST_ARRAY_NAME = 243
+_LEAST_MEMORY = 16 * MIB
 _LOOKED_UP_SINGLY = 8
 
 
@@ -43,11 +47,26 @@ def warn_of_waits(site: Site, spec: JobSpec, entered: Accepted, final: Accepted 
         routing.check_started(site, (final or entered).route[-1])
     except Refusal as refusal:
         warnings.append(f"the job will wait: {refusal.message}")
+    if final and final.demand:
+        warnings += _warn_of_reservations(site, spec, final.demand)
+        if 0 < final.demand.request.least_memory < _LEAST_MEMORY * final.demand.nodes:
+            warnings.append("spec.resources: with less than 16Mi on a node, the container will most likely not start")
     if entered.ask.walltime and not (spec.walltime or entered.defaults.walltime):
         warnings.append(
             f"spec.walltime is unset, so it is the queue's maximum, {format_duration(entered.ask.walltime)}"
         )
     return warnings
+
+
+def _warn_of_reservations(site: Site, spec: JobSpec, demand: Demand) -> Iterator[str]:
+    now = time.time()
+    if spec.reservation and not reservations.windows(site.reservations[spec.reservation].spec, spec.start_after or now):
+        yield f"the job can never start: Reservation/{spec.reservation} ends before spec.startAfter"
+    for name, item in () if demand.walltime else site.reservations.items():
+        if name not in demand.admitted_by and reservations.windows(item.spec, now):
+            usable = {host.name for host in site.hosts_of(demand.credentials.queue)}
+            if not usable.isdisjoint(reservations.nodes_of(site, item.spec)):
+                yield f"set spec.walltime: without it the job cannot use the nodes of {item.title} until that has ended"
 
 
 def check_array(spec: JobSpec) -> None:
@@ -154,7 +173,8 @@ def _warn_of_storage(site: Site, spec: JobSpec, accepted: Accepted) -> list[str]
         posixpath.normpath(posixpath.join(start, path))
         for path in filter(None, (spec.output.stdout, spec.output.stderr))
     ]
-    return [
+    shared_by_members = [path for path in paths if spec.array and "%a" not in path and not path.startswith("/dev/")]
+    return [f'spec.output: every member overwrites {path}: put "%a" in its name' for path in shared_by_members] + [
         f"spec.output: {path} is not on shared storage or a volume, so it ends with the job; the pod's log stays"
         for path in paths
         if not any(path.startswith(f"{root}/") for root in (*lasting, "/dev"))

@@ -52,6 +52,8 @@ def _entries(title: str, field: str, principals: Principals | None) -> Findings:
 def _acl(title: str, acl: Access | None, *, administered: bool) -> Findings:
     if acl is None:
         return
+    if acl.users is None and acl.groups is None and acl.hosts is None and not acl.deny:
+        yield Finding(title, "IgnoredSetting", "spec.submit lists nothing, and so admits everyone")
     yield from _entries(title, "spec.submit", acl)
     yield from _entries(title, "spec.submit.deny", acl.deny)
     if acl.match == "All" and (acl.users is None or acl.groups is None):

@@ -119,6 +119,9 @@ def _limits(site: Site) -> Iterator[tuple[str, str, Limit | None]]:
 def _limit(title: str, field: str, limit: Limit | None) -> Findings:
     if limit is None:
         return
+    for name in ("running_jobs", "queued_jobs", "cpus", "nodes"):
+        if getattr(limit, name) == 0:
+            yield Finding(title, "NothingCanRun", f"{field}.{Limit.model_fields[name].alias} is 0, so no job can run")
     if limit.running_jobs is not None and limit.queued_jobs is not None and limit.running_jobs > limit.queued_jobs:
         message = f"{field}.runningJobs is above queuedJobs, which counts running jobs too; only arrays can reach it"
         yield Finding(title, "LimitNeverBinds", message)
