@@ -4,6 +4,7 @@ import asyncio
 import json
 import ssl
 import threading
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -64,7 +65,8 @@ class Proxy:
         self.fault = pass_on
         self.writes = []
         self._upstream = sandbox.api_url
-        self._blind = False
+        self._blind_since = None
+        self._blind_periods = []
         self._watches = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -98,7 +100,7 @@ class Proxy:
 
     def blind(self):
         """From now on watches stay open, and their events are lost."""
-        self._blind = True
+        self._blind_since = time.time()
 
     def expire_watches(self):
         """Ends every watch with 410 Gone, as an API server does that has compacted its history."""
@@ -108,9 +110,14 @@ class Proxy:
                 relay.cancel()
                 with suppress(ConnectionError):
                     await response.write(json.dumps(_GONE).encode() + b"\n")
-            self._blind = False
+            self._blind_periods.append((self._blind_since, time.time()))
+            self._blind_since = None
 
         self._run(expire())
+
+    def knowable_at(self, moment):
+        """When the operator could first learn of what happened at that moment."""
+        return next((end for start, end in self._blind_periods if start <= moment < end), moment)
 
     async def _handle(self, request):
         if request.query.get("watch"):
@@ -138,7 +145,7 @@ class Proxy:
 
             async def relay():
                 async for line in answer.content:
-                    if not self._blind:
+                    if not self._blind_since:
                         await response.write(line)
 
             watch = (response, asyncio.ensure_future(relay()))

@@ -98,7 +98,9 @@ class Rig(Windlass):
             {name: spec["capacity"]["maximum"]["cpus"] for name, spec in queues.items() if "capacity" in spec},
             {name: spec["limits"]["runningJobs"] for name, spec in queues.items() if "limits" in spec},
         )
-        return Checker(self.history.changes(), bounds, self.withdrawn)
+        # A deleted job leaves no finish time, so it is charged until the operator can know that it is gone.
+        changes = [c._replace(seen_at=self.operator.proxy.knowable_at(c.seen_at)) for c in self.history.changes()]
+        return Checker(changes, bounds, self.withdrawn)
 
     def _unsettled(self):
         objects = [

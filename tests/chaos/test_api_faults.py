@@ -12,6 +12,7 @@ from tests.chaos.replica import Replica
 from tests.chaos.rig import PATIENCE, persist
 from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, lasts
+from windlass.api import labels
 from windlass.api.queue import Queue
 from windlass.sandbox.control_plane import API_SERVER
 
@@ -41,6 +42,8 @@ def test_objects_are_deleted_while_watches_lose_events_and_then_expire(rig):
 
     rig.operator.proxy.blind()
     rig.withdraw("deleted")
+    # The garbage collector may take half a minute to learn of a new kind.
+    rig.admin.delete(PODS, labelSelector=f"{labels.JOB_NAME}=deleted")
     rig.admin.delete(f"{PODS}/{rig.pods('wounded')[1]['metadata']['name']}", gracePeriodSeconds=0)
     rig.admin.delete(Queue.path("doomed"))
     wait_for(lambda: len(rig.history.current("Pod")) == 1, "the deleted job's pods to go")
