@@ -63,7 +63,7 @@ def borrowing(*changes):
 
 def test_2_a_queue_borrows_up_to_its_maximum_and_never_past_it():
     cluster = borrowing().submit(more=job(queue="extract", cpus=1))
-    assert cluster.cycle(3) == {"more": "QueueMaximum"}
+    assert cluster.cycle(3) == {"more": "QueueMaximum@101"}
     assert cluster.message("more") == "starting it would exceed a limit: Queue/extract spec.capacity.maximum.cpus is 10"
 
 

@@ -12,7 +12,7 @@ from windlass.scheduler.availability import Availability
 from windlass.scheduler.decisions import Booking, Decisions, Preemption, Start, Wait
 from windlass.scheduler.fleet import NodeSet
 from windlass.scheduler.headroom import Headroom
-from windlass.scheduler.jobs import Shares, use_of
+from windlass.scheduler.jobs import NEVER, Shares, use_of
 from windlass.scheduler.line import PREEMPTING, Line, Rank, Turn
 from windlass.scheduler.preemption import Preemptions, Search, Victim, may_preempt
 from windlass.scheduler.state import Cohort, State
@@ -147,7 +147,16 @@ class Plan:
         used = headroom.used(rule.tally)[rule.position]
         why = reasons.limit(rule, booked=used + use[rule.position] <= rule.value)
         self.wait(turn, why)
-        if rule.position == JOBS or used >= rule.value or (rule.tally, rule.position) in self._held_limits:
+        if (rule.tally, rule.position) in self._held_limits:
+            return False
+        if rule.reason == "QueueMaximum" and self._state.is_possible(cohort):
+            # A maximum is often most of the queue's nodes, so this job gets nodes and an estimate as well.
+            found = self._earliest(turn, NEVER - 1)
+            if found and found[0] > self._now:
+                self._held_limits.add((rule.tally, rule.position))
+                return self._hold(turn, why, *found)
+        if rule.position == JOBS or used >= rule.value:
+            self._held_limits.add((rule.tally, rule.position))
             return False
         start = headroom.earliest([rule], use, self._now, cohort.duration)
         if not self._now < start < math.inf or not self._state.is_possible(cohort):

@@ -195,9 +195,9 @@ class Gate:
         unsized = sum(part.copies * part.cpus for part in request.parts if part.memory is None)
         if unsized and most[MEMORY] < math.inf:
             # The node's share could break a memory limit that the user has not come near, so it becomes a number.
-            # The poorest node's share keeps every node open to the job.
+            # The poorest node's share keeps every node open to the job, less an eighth for other people's pods.
             nodes = (node for domain in self._fleet.node_set(demand).domains for node in domain.nodes)
-            share = min(self.site.hosts[node].memory_per_cpu for node in nodes)
+            share = min(self.site.hosts[node].memory_per_cpu for node in nodes) * 7 // 8
             each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
             resources = resources.replace(memory_per_cpu=max(each, MIB))
             return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)

@@ -66,7 +66,7 @@ def test_a_memory_guarantee_counts_for_jobs_that_state_no_memory():
     }
 
 
-@pytest.mark.parametrize(("ceiling", "each"), [("4Gi", 2**29), ("1Ti", 2**30)])
+@pytest.mark.parametrize(("ceiling", "each"), [("4Gi", 2**29), ("1Ti", 896 * 2**20)])
 def test_default_memory_fits_under_a_ceiling_and_on_every_node(ceiling, each):
     cluster = site(node("n1"), node("n2", memory="8Gi"), queue(perJob={"max": {"memory": ceiling}}))
     assert accept(cluster, job(ppn=8)).ask.resources.memory_per_cpu == each
@@ -81,3 +81,15 @@ def test_a_job_that_a_limit_would_never_let_run_is_refused():
 def test_queued_jobs_counts_running_ones_and_frees_as_they_end():
     cluster = site(queue(limits={"queuedJobs": 1}))
     assert starts(cluster, a=job(), b=job(at=50), c=job(at=101)) == {"a": 0, "b": "QueueFull", "c": 101}
+
+
+def test_a_full_node_job_under_a_memory_limit_leaves_room_for_other_pods():
+    cluster = Cluster(nodes(1), queue(limits={"memory": "1Ti"}))
+    cluster.state.set_foreign("n1", {"memory": 2**28, "pods": 1})
+    assert cluster.submit(full=job(ppn=8)).cycle() == {"full": "n1:8"}
+
+
+def test_a_job_that_the_queues_maximum_blocks_is_safe_from_other_queues():
+    cluster = Cluster(nodes(2), queue(capacity={"maximum": {"cpus": "100%"}}), queue("other"))
+    cluster.running(first=job(ppn=8)).submit(wide=job(nodes=2, ppn=8), long=job(queue="other", walltime=500))
+    assert cluster.cycle() == {"wide": "QueueMaximum@100", "long": "Resources@200"}
