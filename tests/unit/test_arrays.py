@@ -5,7 +5,8 @@ import pytest
 from windlass.api.indices import format_indices
 from windlass.api.job import Job
 from windlass.api.job_status import ArrayStatus, JobStatus
-from windlass.cluster.roster import HELD, Entry
+from windlass.cluster.entry import Entry
+from windlass.cluster.holds import HELD
 from windlass.controller.arrays import MOST_KEPT, MOST_WAITING, member_manifest, next_step
 from windlass.scheduler.decisions import Wait
 

@@ -178,6 +178,9 @@ class Cache:
                     self.pods[uid] = pod._replace(bound=True, may_have_run=True)
                 self.remove(plural, uid)
 
+    def live_pods_of(self, job: str) -> list[Pod]:
+        return [pod for pod in self.pods_of.get(job, {}).values() if pod.is_live]
+
     def forget_pods_of(self, job: str) -> None:
         if not any(pod.gone_at is None for pod in self.pods_of.get(job, {}).values()):
             self.pods_of.pop(job, None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
 from windlass.api.policy import BackfillPolicy
-from windlass.cluster.roster import START_ALLOWANCE, Entry
+from windlass.cluster.entry import START_ALLOWANCE, Entry
 from windlass.cluster.view import View
 from windlass.policy.hosts import Host, Room
 from windlass.policy.priority import Breakdown

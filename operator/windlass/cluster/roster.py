@@ -3,89 +3,38 @@
 It only reads. The operator writes what it finds, and `windlass explain` prints it.
 """
 
-import heapq
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 
-from windlass.api.indices import MOST_MEMBERS, parse_indices
-from windlass.api.job import Job, JobSpec
-from windlass.api.job_status import ACTIVE, FINISHED, Stopping
+from windlass.api.indices import MOST_MEMBERS
+from windlass.api.job import Job
+from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.node import total_load
 from windlass.api.terms import JobDefaults
-from windlass.api.units import DAY, format_time
-from windlass.cluster import dependencies
+from windlass.api.units import DAY
 from windlass.cluster.cache import Cache
+from windlass.cluster.entry import (
+    START_ALLOWANCE,
+    Entry,
+    credentials_of,
+    overhead,
+    shares_of,
+)
+from windlass.cluster.holds import FOLLOWING, Holds
+from windlass.cluster.timers import Timers
 from windlass.policy import routing
 from windlass.policy.credentials import Credentials
 from windlass.policy.defaults import defaults_of
 from windlass.policy.limits import Tally
-from windlass.policy.refusal import Refusal, listed
+from windlass.policy.refusal import Refusal
 from windlass.policy.request import make_request
-from windlass.policy.site import Site
 from windlass.scheduler.decisions import Start, Wait
-from windlass.scheduler.jobs import Demand, Running, Share, Shares, Waiting
+from windlass.scheduler.jobs import Demand, Running, Waiting
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Accepted, Ask, Gate
+from windlass.scheduler.submission import Ask, Gate
 
 log = logging.getLogger(__name__)
-
-# What is allowed, beside the kill delay, for a job's pods to come up. It is added to every walltime.
-START_ALLOWANCE = 5
-# Events of different objects may be handled out of order, by far less than this.
-_EVENT_SKEW = 5
-# An array's members follow it in these.
-FOLLOWED = ("queue", "resources", "walltime", "priority")
-
-HELD = Wait("Held", "spec.hold is true")
-_FOLLOWING = Wait("Pending", "its array has changed, and it is about to follow")
-
-index_set = lru_cache(64)(lambda text: frozenset(parse_indices(text)))
-
-
-@dataclass(slots=True, eq=False)
-class Entry:
-    job: Job
-    seen_at: float
-    id: int | None = None
-    route: tuple[str, ...] = ()
-    accepted: Accepted | None = None
-    obstacle: Wait | None = None  # What keeps a waiting job out of the cycle.
-    end: Wait | None = None  # Why it is to be cancelled.
-    met: tuple[int, ...] = ()
-    start: Start | None = None  # Decided, and not yet in its status.
-    counted: tuple[Tally, ...] = ()
-    deleted: bool = False
-    preempted: str | None = None  # Why, from the decision until the attempt ends.
-    refused: Stopping | None = None  # Why this attempt's pods cannot be created.
-    own_attempt: int = 0  # The last that this leader began.
-    first_estimate: float | None = None
-    forecast_at: float = 0  # When its estimate or bypass count was last written.
-
-    @property
-    def is_active(self) -> bool:
-        return self.job.status.phase in ACTIVE and not self.job.spec.array
-
-
-def overhead(site: Site) -> int:
-    """How much longer than its walltime a job may hold its nodes."""
-    return site.policy.execution.kill_delay + START_ALLOWANCE
-
-
-def differs_from_array(member: JobSpec, array: JobSpec) -> bool:
-    return any(getattr(member, field) != getattr(array, field) for field in FOLLOWED)
-
-
-def credentials_of(job: Job) -> Credentials:
-    spec, status = job.spec, job.status
-    user = spec.submitter.user if spec.submitter else ""
-    return Credentials(user, status.queue or "", spec.group or "", spec.account or "", status.qos or "")
-
-
-def shares_of(job: Job) -> Shares:
-    return tuple(Share(s.node, s.cpus, s.gpus, s.memory, s.held_cpus or s.cpus) for s in job.status.placement)
 
 
 class Roster:
@@ -96,11 +45,11 @@ class Roster:
         self.entries: dict[str, Entry] = {}
         self.members: dict[str, dict[int, Entry]] = {}
         self.dependents: dict[str, set[str]] = {}
+        self.timers = Timers()
         self.changed = True  # Whether a cycle may now decide otherwise. Its owner clears it.
         self._on_release = on_release
         self._dirty: dict[str, None] = dict.fromkeys(cache.jobs) | dict.fromkeys(cache.pods_of)
-        self._timers: list[tuple[float, str]] = []
-        self._timer_of: dict[str, float] = {}
+        self._holds = Holds(cache, self.entries, self.timers)
         self._unfinished: Counter[Tally] = Counter()
         self._unrouted: dict[str, Entry] = {}
         self._room_freed = False
@@ -122,15 +71,6 @@ class Roster:
     def touch(self, uid: str) -> None:
         self._dirty[uid] = None
 
-    def wake_at(self, uid: str, moment: float) -> None:
-        if moment < self._timer_of.get(uid, float("inf")):
-            self._timer_of[uid] = moment
-            heapq.heappush(self._timers, (moment, uid))
-
-    @property
-    def next_timer(self) -> float:
-        return self._timers[0][0] if self._timers else float("inf")
-
     def sync(self, now: float) -> Iterator[str]:
         """Brings the state up to date, and yields the UID of each job that it has looked at."""
         if self.cache.site() is not self.state.site or now > self.state.fleet.now + DAY:
@@ -139,11 +79,7 @@ class Roster:
             self.state.carry_over(old)
             self._dirty |= {uid: None for uid, e in self.entries.items() if e.job.status.phase not in FINISHED}
             self.changed = True
-        while self._timers and self._timers[0][0] <= now:
-            moment, uid = heapq.heappop(self._timers)
-            if self._timer_of.get(uid) == moment:
-                del self._timer_of[uid]
-                self.touch(uid)
+        self._dirty |= dict.fromkeys(self.timers.take_due(now))
         changed, self.cache.changed_jobs = self.cache.changed_jobs, {}
         # Every entry is brought up to date first, since judging one job may look at others.
         for uid in {**self._dirty, **changed}:
@@ -203,7 +139,7 @@ class Roster:
         if job.spec.array:
             everyone = job.spec is not before.spec or entry.deleted or job.status.phase in FINISHED
             for own in self.members.get(uid, {}).values():
-                if everyone or own.obstacle is _FOLLOWING or own.job.status.phase in FINISHED:
+                if everyone or own.obstacle is FOLLOWING or own.job.status.phase in FINISHED:
                     self.touch(own.job.metadata.uid)
         if before.status.phase != job.status.phase or before.status.array != job.status.array or entry.deleted:
             self._dirty |= dict.fromkeys(self.dependents.get(uid, ()))
@@ -225,12 +161,9 @@ class Roster:
         """A finished job's record is kept until those that depend on it have noted its outcome."""
         self._dirty |= dict.fromkeys((job.spec.dependency_uids or {}).values())
 
-    def has_live_pods(self, uid: str) -> bool:
-        return any(pod.is_live for pod in self.cache.pods_of.get(uid, {}).values())
-
     def _judge(self, uid: str, entry: Entry, now: float) -> None:
         job = entry.job
-        if entry.deleted and not self.has_live_pods(uid):
+        if entry.deleted and not self.cache.live_pods_of(uid):
             self._forget(uid, entry, now)
             return
         if entry.is_active or entry.deleted or job.status.phase in FINISHED:
@@ -240,7 +173,7 @@ class Roster:
             self._count(entry, None)
             self._leave(uid, job)
             return
-        entry.end = self._end(entry, now)
+        entry.end = self._holds.end(entry, now)
         if entry.is_active:
             self._hold_nodes(uid, entry, now)
             return
@@ -248,8 +181,8 @@ class Roster:
             return
         entry.start = None
         self._release(uid, job)
-        entry.obstacle = self._accept(uid, entry) if not entry.deleted else _FOLLOWING
-        entry.obstacle = self._wait(uid, entry, now) or entry.obstacle
+        entry.obstacle = self._accept(uid, entry) if not entry.deleted else FOLLOWING
+        entry.obstacle = self._holds.wait(entry, now) or entry.obstacle
         demand = entry.accepted and entry.accepted.demand
         if entry.obstacle or entry.end or job.spec.array or not demand:
             self._leave(uid, job)
@@ -288,13 +221,13 @@ class Roster:
 
     def _forget(self, uid: str, entry: Entry, now: float) -> None:
         for dependent in self.dependents.pop(uid, ()):
-            self._check_dependencies(self.entries[dependent], now)
+            self._holds.check_dependencies(self.entries[dependent], now)
             self.touch(dependent)
         self._count(entry, None)
         self._leave(uid, entry.job)
         del self.entries[uid]
         self._unrouted.pop(uid, None)
-        self._timer_of.pop(uid, None)
+        self.timers.drop(uid)
         self.state.bypassed.pop(uid, None)
         for target in (entry.job.spec.dependency_uids or {}).values():
             self.dependents.get(target, set()).discard(uid)
@@ -328,7 +261,7 @@ class Roster:
             if not entry.accepted.demand:
                 self._unrouted[uid] = entry
                 if spec.array_member:
-                    return _FOLLOWING
+                    return FOLLOWING
                 entry.accepted = self.gate.route(entry.accepted, self._unfinished.__getitem__)
                 entry.route = entry.accepted.route
                 del self._unrouted[uid]
@@ -339,73 +272,6 @@ class Roster:
                 self._count(entry, credentials_of(entry.job)._replace(queue=entry.route[-1]))
             return Wait(refusal.reason, refusal.message)
         return None
-
-    def _wait(self, uid: str, entry: Entry, now: float) -> Wait | None:
-        """What the job itself is waiting for, whatever the cluster could offer."""
-        spec, status = entry.job.spec, entry.job.status
-        unmet = self._check_dependencies(entry, now)
-        if spec.hold:
-            return HELD
-        if member := spec.array_member:
-            array = self.entries.get(member.uid)
-            if array and array.job.spec.hold:
-                return Wait("Held", f'spec.hold of its array "{member.job}" is true')
-            progress = array and array.job.status.array
-            # A member that its array has not yet recorded could be made, and so run, a second time after a crash.
-            if not (array and progress and member.index in index_set(progress.active_indices)):
-                return _FOLLOWING
-            if differs_from_array(spec, array.job.spec):
-                return _FOLLOWING
-        if unmet:
-            return Wait("Dependency", f"waiting for {listed(unmet, 5)}")
-        if spec.start_after and spec.start_after > now:
-            self.wake_at(uid, spec.start_after)
-            return Wait("StartAfter", f"spec.startAfter is {format_time(spec.start_after)}")
-        if status.attempt and (left := [p.node for p in self.cache.pods_of.get(uid, {}).values() if p.is_live]):
-            return Wait("PreviousAttempt", f"its last attempt is not known to have stopped on {listed(left, 5)}")
-        if status.not_before and status.not_before > now:
-            self.wake_at(uid, status.not_before)
-            return Wait("BackOff", status.last_setback)
-        return None
-
-    def _check_dependencies(self, entry: Entry, now: float) -> list[str]:
-        """Notes those that are met, ends the job if one never can be, and returns the open ones."""
-        spec, unmet = entry.job.spec, []
-        for position, dependency in enumerate(spec.depends_on):
-            if position in entry.met:
-                continue
-            target = self.entries.get((spec.dependency_uids or {}).get(dependency.job, ""))
-            if target is None and now < entry.seen_at + _EVENT_SKEW:
-                self.wake_at(entry.job.metadata.uid, entry.seen_at + _EVENT_SKEW)
-                met = None
-            else:
-                deleted = bool(target and target.deleted and not self.has_live_pods(target.job.metadata.uid))
-                met = dependencies.outcome(dependency, target.job if target else None, deleted=deleted)
-            if met:
-                entry.met = tuple(sorted((*entry.met, position)))
-            elif met is None:
-                unmet.append(f'job "{dependency.job}" ({dependency.condition})')
-            elif not entry.end:
-                entry.end = Wait(
-                    "DependencyNeverMet", dependencies.describe_failure(dependency, target.job if target else None)
-                )
-        return unmet
-
-    def _end(self, entry: Entry, now: float) -> Wait | None:
-        job = entry.job
-        if job.spec.cancel:
-            return Wait("Cancelled", "spec.cancel is true")
-        if entry.deleted or job.metadata.deletion_timestamp:
-            return Wait("Cancelled", "the job is being deleted")
-        if member := job.spec.array_member:
-            array = self.entries.get(member.uid)
-            if array is None and now < entry.seen_at + _EVENT_SKEW:
-                self.wake_at(job.metadata.uid, entry.seen_at + _EVENT_SKEW)
-            elif array is None or array.deleted or array.job.spec.cancel or array.job.status.phase in FINISHED:
-                return Wait("Cancelled", f'its array "{member.job}" was cancelled')
-            elif array.job.spec.array and member.index in index_set(array.job.spec.array.cancel or ""):
-                return Wait("Cancelled", f'spec.array.cancel of its array "{member.job}" names it')
-        return entry.end
 
     def defaults(self, job: Job) -> JobDefaults:
         """Those of the job's queue, or the policy's if the queue is gone."""

@@ -10,7 +10,8 @@ from windlass.api.job import Job
 from windlass.api.usage import UsageRecord
 from windlass.cluster.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
 from windlass.cluster.client import ApiError, Client
-from windlass.cluster.roster import Entry, Roster
+from windlass.cluster.entry import Entry
+from windlass.cluster.roster import Roster
 from windlass.policy import fairshare
 from windlass.policy.site import Site
 from windlass.policy.usage import Usage

@@ -9,7 +9,7 @@ from windlass.api.base import Json
 from windlass.api.indices import format_indices, parse_indices
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED, ArrayStatus, JobStatus
-from windlass.cluster.roster import Entry, index_set
+from windlass.cluster.entry import Entry, index_set
 from windlass.controller import statuses
 from windlass.scheduler.decisions import Wait
 

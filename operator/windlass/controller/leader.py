@@ -12,7 +12,8 @@ from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
 from windlass.cluster.cache import Cache
 from windlass.cluster.client import ApiError
-from windlass.cluster.roster import Entry, Roster
+from windlass.cluster.entry import Entry
+from windlass.cluster.roster import Roster
 from windlass.controller import metrics
 from windlass.controller.api import Api
 from windlass.controller.events import Events
@@ -100,7 +101,7 @@ class Leader:
             if (spent := time.monotonic() - self.turned_at) > _LONG_TURN:
                 # As when nodes change one after another in a large cluster: the rest of the process gets equal time.
                 await asyncio.sleep(min(spent, 1))
-            due = min(self._roster.next_timer, self._cycle_due, self._charge_due)
+            due = min(self._roster.timers.next, self._cycle_due, self._charge_due)
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(0, due - time.time())):
                     await self._wake.wait()
@@ -158,7 +159,7 @@ class Leader:
         elif (self._verdicts.has_verdict(uid) and not self._cut_short) or now >= entry.seen_at + _VERDICT_PATIENCE:
             self._work.add(uid, ROUTINE if self._cut_short or entry.job.spec.array_member else NEW)
         else:
-            self._roster.wake_at(uid, entry.seen_at + _VERDICT_PATIENCE)
+            self._roster.timers.set(uid, entry.seen_at + _VERDICT_PATIENCE)
 
     async def _cycle(self, most_starts: int) -> None:
         roster, state = self._roster, self._roster.state

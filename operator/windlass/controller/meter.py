@@ -14,7 +14,7 @@ from windlass.api.base import Metadata
 from windlass.api.job import Job
 from windlass.api.policy import FairSharePolicy
 from windlass.api.usage import UsageRecord, UsageSpec
-from windlass.cluster.roster import credentials_of, shares_of
+from windlass.cluster.entry import credentials_of, shares_of
 from windlass.controller import metrics
 from windlass.controller.api import Api
 from windlass.policy.credentials import Credentials

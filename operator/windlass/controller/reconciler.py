@@ -9,7 +9,8 @@ from windlass.api.job_status import ACTIVE, FINISHED, JobStatus
 from windlass.api.units import DAY
 from windlass.cluster.cache import JOBS
 from windlass.cluster.client import ApiError
-from windlass.cluster.roster import FOLLOWED, Entry, Roster, differs_from_array, index_set
+from windlass.cluster.entry import FOLLOWED, Entry, differs_from_array, index_set
+from windlass.cluster.roster import Roster
 from windlass.controller import arrays, statuses
 from windlass.controller.api import CONFLICT, NOT_FOUND, Api, is_transient
 from windlass.controller.launcher import Launcher
@@ -72,9 +73,9 @@ class Reconciler:
             pass
 
     def _wake_at(self, job: Job, moment: float) -> None:
-        if moment < self._roster.next_timer:
+        if moment < self._roster.timers.next:
             self._wake()
-        self._roster.wake_at(job.metadata.uid, moment)
+        self._roster.timers.set(job.metadata.uid, moment)
 
     async def _write(self, entry: Entry, job: Job, status: JobStatus) -> Job:
         """A write that was stored, but whose answer was lost, shows up as a conflict when it is tried again."""

@@ -5,7 +5,7 @@ import time
 
 from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED, JobStatus
-from windlass.cluster.roster import Entry
+from windlass.cluster.entry import Entry
 from windlass.controller import metrics
 from windlass.controller.events import Events
 from windlass.policy.refusal import listed

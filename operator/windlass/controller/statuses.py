@@ -3,7 +3,7 @@
 from windlass.api.base import Condition, Json
 from windlass.api.job_status import FINISHED, JobStatus, NodeShare, Phase, Stopping
 from windlass.api.policy import ExecutionPolicy
-from windlass.cluster.roster import Entry
+from windlass.cluster.entry import Entry
 from windlass.policy.refusal import listed
 from windlass.policy.request import make_request
 from windlass.scheduler.decisions import Start, Wait

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from windlass.api.job_status import JobStatus
-from windlass.cluster.roster import START_ALLOWANCE, Entry, Roster
+from windlass.cluster.entry import START_ALLOWANCE, Entry
+from windlass.cluster.roster import Roster
 from windlass.controller import statuses
 from windlass.scheduler.decisions import Booking, Decisions, Wait
 from windlass.scheduler.jobs import NEVER, Demand

@@ -7,7 +7,7 @@ from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.manifests import parse
 from windlass.api.units import format_duration
-from windlass.cluster.roster import FOLLOWED
+from windlass.cluster.entry import FOLLOWED
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp

@@ -12,7 +12,7 @@ from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.units import DAY
 from windlass.cluster.cache import CONFIGURATION, Backlog, Cache, backlog_of
-from windlass.cluster.roster import overhead
+from windlass.cluster.entry import overhead
 from windlass.controller.watches import Watches
 from windlass.policy import routing
 from windlass.policy.credentials import Credentials, choose_qos
