@@ -1,8 +1,10 @@
 """Manifests as people write them: YAML in and out, and errors that name the field and the fix."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 import yaml
@@ -14,6 +16,7 @@ from windlass.api.access import LISTS
 from windlass.api.base import Json, Resource
 
 LARGEST_FILE = 64 * 2**20
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _MOST_ERRORS = 5
 R = TypeVar("R", bound=Resource)
 
@@ -74,12 +77,23 @@ def without_nulls(value: object) -> object:
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
+def _refuse_emptied_acl(body: Json) -> None:
+    """With its last entry commented out a list is null, which means unset, and would open the queue."""
+    manifests: list[object] = [body]
+    # Client-side apply sends no nulls, but keeps the manifest as it was typed.
+    with suppress(KeyError, TypeError, ValueError):
+        manifests.append(json.loads(body["metadata"]["annotations"][_LAST_APPLIED]))
+    for manifest in manifests:
+        match manifest:
+            case {"spec": {"submit": dict(acl)}}:
+                for name in (name for name in LISTS if acl.get(name, []) is None):
+                    raise ManifestError(f"spec.submit.{name}: has no value: write [] for none, or remove it for any")
+
+
 def parse(kind: type[R], body: Json) -> R:
     """Validates a manifest as the API server would: a null is an unset field, and status is not input."""
     given = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "status")}
-    acl = given["spec"].get("submit") if isinstance(given.get("spec"), dict) else None
-    for name in (name for name in LISTS if isinstance(acl, dict) and name in acl and acl[name] is None):
-        raise ManifestError(f"spec.submit.{name}: has no value: write [] to admit none, or remove it to admit any")
+    _refuse_emptied_acl(body)
     try:
         return kind.model_validate(without_nulls(given), by_name=False)
     except ValidationError as error:
