@@ -64,7 +64,9 @@ def test_case_2_a_queue_borrows_up_to_its_maximum_and_gives_back(simulated):
     for number in range(8):
         simulated.submit(f"e{number}", by=ann, queue="extract", resources={"cpus": 4}, env=lasts())
     assert "Queue/extract spec.capacity.maximum.cpus is 24" in simulated.wait("e6", "Queued", "QueueMaximum")["message"]
-    status = wait_for(lambda: (s := simulated.get("Queue", "extract")["status"])["running"] == 6 and s, "the status")
+    status = wait_for(
+        lambda: (s := simulated.get("Queue", "extract").get("status", {})).get("running") == 6 and s, "the status"
+    )
     assert [status[field]["cpus"] for field in ("used", "guarantee", "maximum", "borrowed")] == [24, 4.8, 24, 19.2]
 
     simulated.submit("filler", by=ann, queue="default", resources={"cpus": 8}, env=lasts())

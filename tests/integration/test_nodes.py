@@ -90,7 +90,7 @@ def test_properties_gpus_spread_and_exclusive_nodes(simulated):
         assert simulated.pods("gpu")[0]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "2"
         simulated.submit("beside", resources={"chunks": [{"host": "sim-1"}]})
         simulated.wait("beside", "Queued", "Resources")
-        wait_for(lambda: simulated.get("NodePool")["status"]["usedCpus"] == 13, "the pool's use")
+        wait_for(lambda: simulated.get("NodePool")["status"].get("usedCpus") == 13, "the pool's use")
     finally:
         simulated.sandbox.kubectl("delete", "wjob", "--all")
         simulated.sandbox.kubectl("delete", "pod", "--field-selector=spec.nodeName=gpu-1")
