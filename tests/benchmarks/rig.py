@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 import time
 from collections import Counter
@@ -20,6 +21,7 @@ PROCESSES = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-schedule
 PODS = "/api/v1/namespaces/default/pods"
 _WRITES = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_VERSION = re.compile(rb'"resourceVersion":"([0-9]+)"')
 _LONGEST_WAIT = 900
 
 
@@ -78,20 +80,22 @@ class Rig:
     async def watch_bindings(self):
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
         url, headers = self.admin.server + PODS, {"Accept": _METADATA_ONLY}
-        async with self._session.get(url, params=params, headers=headers, timeout=None) as response:
-            async for line in response.content:
-                assert not line.startswith(b'{"type":"ERROR"'), line
-                if line.startswith(b'{"type":"ADDED"'):
-                    async with self._progress:
-                        self._bound += 1
-                        self._progress.notify_all()
+        while True:  # The API server ends a watch that falls a little behind.
+            async with self._session.get(url, params=params, headers=headers, timeout=None) as response:
+                async for line in response.content:
+                    assert not line.startswith(b'{"type":"ERROR"'), line
+                    params["resourceVersion"] = _VERSION.search(line)[1].decode()
+                    if line.startswith(b'{"type":"ADDED"'):
+                        async with self._progress:
+                            self._bound += 1
+                            self._progress.notify_all()
 
     async def time_to_bind(self, pods, submit):
         """Seconds from the first submission until that many more pods are bound."""
         goal, began = self._bound + pods, time.perf_counter()
         async with asyncio.timeout(_LONGEST_WAIT):
             await submit
-            async with asyncio.timeout(_LONGEST_WAIT / 6), self._progress:
+            async with asyncio.timeout(_LONGEST_WAIT / 10), self._progress:
                 await self._progress.wait_for(lambda: self._bound >= goal)
         return time.perf_counter() - began
 
