@@ -30,7 +30,7 @@ chaos: install  ## Faults against a real API server. CHAOS_SEED=2 chooses others
 contract: install  ## Adds new fields, flags and metrics to the snapshot that later changes must keep
 	$(BIN)/python -m tests.compatibility.contract
 
-bench: install  ## About 15 minutes, on an otherwise idle machine. ARGS="--only small --repeats 1" runs a part
+bench: install  ## About half an hour, on an otherwise idle machine. ARGS="--only small --repeats 1" runs a part
 	$(BIN)/python -m tests.benchmarks.run $(ARGS)
 
 check: install
