@@ -10,7 +10,7 @@ from windlass.api.node import Node
 from windlass.api.nodepool import NodePool
 from windlass.api.policy import PolicySpec
 from windlass.api.terms import JobDefaults
-from windlass.controller.companions import companions
+from windlass.controller.companions import companions, peer_names
 from windlass.controller.launch import Launch
 from windlass.controller.pods import pod
 from windlass.policy.hosts import make_host
@@ -68,8 +68,10 @@ async def floor(rig):
         await rig.user.set_status(job, status)
         launch = Launch(job, JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
         for path, body in companions(launch):
-            await rig.user.create(path, body)
-        for rank, host in enumerate(chosen):
+            await rig.user.create(path, body, brief=True)
+        for rank, host in reversed(list(enumerate(chosen))):
+            if rank == 0 and nodes > 1:
+                await rig.user.create("/api/v1/namespaces/default/services", peer_names(launch), brief=True)
             await rig.user.create(PODS, pod(launch, rank, host, 1000), brief=True)
 
     return submit

@@ -1,6 +1,7 @@
 """What a job's pods and their companions hold. What they do when they run is in e2e/test_runtime.py."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -10,7 +11,10 @@ from windlass.api.job import MOST_SCRIPT_BYTES, Job
 from windlass.api.nodepool import DEDICATED_TAINT
 from windlass.api.policy import PolicySpec
 from windlass.api.terms import JobDefaults
-from windlass.controller.pods import Launch, companions, pod
+from windlass.controller import runtime
+from windlass.controller.companions import companions, peer_names
+from windlass.controller.launch import Launch
+from windlass.controller.pods import pod
 from windlass.policy.hosts import make_host
 
 UID = "0123abcd-0000-0000-0000-000000000000"
@@ -43,7 +47,13 @@ def container(**fields):
 def variables(**fields):
     entries = container(**fields)["env"]
     assert len({entry["name"] for entry in entries}) == len(entries)
-    return {entry["name"]: entry.get("value", entry.get("valueFrom")) for entry in entries}
+    given = {entry["name"]: entry.get("value", entry.get("valueFrom")) for entry in entries}
+    if not (setup := given.pop(runtime.SETUP, None)):
+        return given
+    # As the kubelet and then run.sh would.
+    argv = ["/bin/sh", "-c", 'set -a; eval "$0"; exec env -0', setup.replace("$$", "$")]
+    listing = subprocess.run(argv, env={}, capture_output=True, text=True, check=True).stdout
+    return given | dict(line.split("=", 1) for line in listing.split("\0")[:-1])
 
 
 def env(**values):
@@ -247,11 +257,23 @@ def test_the_variables_of_a_run():
     assert variables().keys().isdisjoint({"PBS_ARRAYID", "PBS_WALLTIME", "MASTER_ADDR"})
 
 
-def test_the_job_sets_what_describes_its_submission_but_not_its_run():
+def test_a_users_text_stays_text_in_the_variables_of_a_wide_job():
+    text = 'it\'s $(exit 1) `exit 1` $$ \\ "x"'
+    found = variables(shares=[{"cpus": 1}] * 2, displayName=text, workingDir=f"/{text}\n")
+    assert (found["PBS_JOBNAME"], found["PBS_O_WORKDIR"]) == (text, f"/{text}\n")
+
+
+def test_like_nodes_take_one_line_of_the_slots():
+    shares = [{"cpus": 8}] * 3 + [{"cpus": 8, "gpus": 2}, {"cpus": 8}]
+    assert variables(shares=shares)["_w_slots"] == "3 8 0\n1 8 2\n1 8 0"
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_the_job_sets_what_describes_its_submission_but_not_its_run(nodes):
     secret = {"secretKeyRef": {"name": "s", "key": "k"}}
     own = [*env(PBS_JOBID="1.old", PBS_O_WORKDIR="/a", USER="me", X="1"), {"name": "X", "valueFrom": secret}]
     expected = {"PBS_JOBID": "12.windlass", "PBS_O_WORKDIR": "/a", "USER": "me", "LOGNAME": "ann", "X": secret}
-    assert variables(env=own).items() >= expected.items()
+    assert variables(env=own, shares=[{"cpus": 1}] * nodes).items() >= expected.items()
 
 
 @pytest.mark.parametrize(
@@ -274,8 +296,13 @@ def test_an_ordinary_job_is_one_small_pod():
     assert len(json.dumps(manifest())) < 8000
 
 
-@pytest.mark.parametrize("shares", [[{"cpus": 1024, "gpus": 16}], [{"cpus": 256, "gpus": 8}] * 5000])
-def test_the_largest_jobs_fit_the_limit_on_annotations(shares):
+def test_the_widest_job_fits_the_kernels_limit_on_a_variable():
+    shares = [{"cpus": 1000 + rank % 2, "gpus": 16} for rank in range(5000)]
+    assert max(len(entry["value"]) for entry in container(name="n" * 63, shares=shares)["env"]) < 128 * 1024
+
+
+def test_the_largest_job_fits_the_limit_on_annotations():
+    shares = [{"cpus": 1024, "gpus": 16}]
     notes = {f"note-{number}": "x" * 1024 for number in range(32)}
     fields = {"script": "x" * MOST_SCRIPT_BYTES, "template": {"annotations": notes}, "output": {"stdout": "log"}}
     annotations = manifest(name="n" * 63, shares=shares, **fields)["metadata"]["annotations"]
@@ -284,10 +311,10 @@ def test_the_largest_jobs_fit_the_limit_on_annotations(shares):
 
 def test_several_nodes_get_names_and_a_key_of_their_own():
     two = launch(shares=[{"cpus": 1}] * 2)
-    (services, service), (secrets, secret) = companions(two)
-    assert (services, secrets) == ("/api/v1/namespaces/lab/services", "/api/v1/namespaces/lab/secrets")
+    service, [(secrets, secret)] = peer_names(two), companions(two)
+    assert secrets == "/api/v1/namespaces/lab/secrets"
     assert service["spec"]["selector"] == {labels.JOB_UID: UID}
-    assert secret["stringData"] != companions(two)[1][1]["stringData"]
+    assert secret["stringData"] != companions(two)[0][1]["stringData"]
     assert {made["metadata"]["ownerReferences"][0]["uid"] for made in (service, secret)} == {UID}
     spec = manifest(shares=[{"cpus": 1}] * 2)["spec"]
     assert spec["dnsConfig"] == {"searches": [f"{service['metadata']['name']}.lab.svc.example.org"]}

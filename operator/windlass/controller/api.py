@@ -21,12 +21,13 @@ from windlass.api.base import Json, Resource
 from windlass.cluster.client import ApiError
 from windlass.controller import metrics
 
-NOT_FOUND, CONFLICT, TOO_MANY = 404, 409, 429
+NOT_FOUND, CONFLICT, GONE, TOO_MANY = 404, 409, 410, 429
 MERGE_PATCH = "application/merge-patch+json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _PAGE = 500
 _TIMEOUT = 30
 _KEEP_ALIVE = 60  # The API server closes an idle connection after 90 seconds.
+_LONGEST_SILENCE = 70  # A watch gets a bookmark every minute.
 _TRIES_WHEN_THROTTLED = 6
 _RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[^/]+(/status)?)?")
 _FORBIDDEN = 403
@@ -39,6 +40,11 @@ def is_transient(error: ApiError) -> bool:
     if error.status == _FORBIDDEN:
         return bool(_STILL_STARTING.search(error.message))
     return error.status in (0, 401, 408, TOO_MANY) or error.status >= 500
+
+
+def _refusal(response: aiohttp.ClientResponse, text: bytes) -> ApiError:
+    is_status = response.content_type == "application/json"
+    return ApiError(response.status, orjson.loads(text).get("message", "") if is_status else repr(text[:200]))
 
 
 class Api:
@@ -133,8 +139,7 @@ class Api:
             await asyncio.sleep(
                 (min(int(asked), 10) if asked.isdecimal() else 0.1 * 2**attempt) * random.uniform(1, 1.5)
             )
-        is_status = response.content_type == "application/json"
-        raise ApiError(response.status, orjson.loads(text).get("message", "") if is_status else repr(text[:200]))
+        raise _refusal(response, text)
 
     async def get(self, path: str) -> Json | None:
         try:
@@ -152,6 +157,24 @@ class Api:
             if not (token := page["metadata"].get("continue")):
                 return
             params["continue"] = token
+
+    async def watch(self, path: str, version: str, seconds: int) -> AsyncIterator[Json]:
+        """The events after that version, until the server ends the watch, which it does within so many seconds."""
+        params = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
+        timeout = aiohttp.ClientTimeout(total=seconds + _TIMEOUT, connect=10, sock_read=_LONGEST_SILENCE)
+        try:
+            async with self._session.get(self.server + path, params=params, timeout=timeout) as response:
+                if not response.ok:
+                    raise _refusal(response, await response.read())
+                rest = b""
+                async for chunk in response.content.iter_any():
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    for event in map(orjson.loads, lines):
+                        if event["type"] == "ERROR":
+                            raise ApiError(event["object"]["code"], event["object"]["message"])
+                        yield event
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"watch {path}: {str(error) or 'timed out'}") from None
 
     async def create(self, path: str, body: Json, *, brief: bool = False) -> Json | None:
         """None if it exists already."""

@@ -1,11 +1,10 @@
 """The objects that some jobs need beside their pods. An ordinary job on one node needs none."""
 
 import secrets
-from pathlib import PurePosixPath
 
 from windlass.api import labels
 from windlass.api.base import Json
-from windlass.controller.entrypoint import entrypoint
+from windlass.controller.entrypoint import entrypoint, stored_name
 from windlass.controller.launch import Launch
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -13,17 +12,17 @@ _RBAC = "rbac.authorization.k8s.io"
 
 def companions(launch: Launch) -> list[tuple[str, Json]]:
     """Each with the path of its collection. They are made before the pods, and one that exists already will do."""
-    core = f"/api/v1/namespaces/{launch.namespace}"
     rbac = f"/apis/{_RBAC}/v1/namespaces/{launch.namespace}"
     objects = []
     if launch.is_multi_node:
-        objects += [(f"{core}/services", _peer_names(launch)), (f"{core}/secrets", _key_and_files(launch))]
+        objects += [(f"/api/v1/namespaces/{launch.namespace}/secrets", _key_and_files(launch))]
     if launch.job.spec.interactive and (submitter := launch.job.spec.submitter):
         objects += [(f"{rbac}/roles", _attach_role(launch)), (f"{rbac}/rolebindings", _grant(launch, submitter.user))]
     return objects
 
 
-def _peer_names(launch: Launch) -> Json:
+def peer_names(launch: Launch) -> Json:
+    """The Service under which the pods of a job of several nodes have their names in DNS."""
     return {
         "apiVersion": "v1",
         "kind": "Service",
@@ -38,7 +37,7 @@ def _peer_names(launch: Launch) -> Json:
 
 def _key_and_files(launch: Launch) -> Json:
     """The remote shell's key, and the scripts. The head has every file that another pod has."""
-    files = {PurePosixPath(path).name: text for path, text in entrypoint(launch, 0).common.items()}
+    files = {stored_name(path): text for path, text in entrypoint(launch, 0).files.items()}
     return {
         "apiVersion": "v1",
         "kind": "Secret",

@@ -9,14 +9,11 @@ from windlass.controller.launch import Launch
 
 _SCRIPT = f"{runtime.FILES}/script"
 _INTERPRETER = re.compile(r"#![ \t]*(\S+)[ \t]*(.*)")
-# The operator should be the one to give up on a late pod, because it can try other nodes.
-_BARRIER_SLACK = 30
 
 
 class Entrypoint(NamedTuple):
     command: list[str]
-    files: dict[str, str]  # By path under runtime.FILES. They travel in the pod's annotations.
-    common: dict[str, str]  # The same, but in the job's Secret, so that a wide job stores them only once.
+    files: dict[str, str]  # By path under runtime.FILES.
     is_bare: bool = False  # The job's command is the container's, with no script around it.
 
 
@@ -31,7 +28,7 @@ def entrypoint(launch: Launch, rank: int) -> Entrypoint:
         files["script"] = _clean(spec.script)
     stdout, stderr = _output_files(launch) if rank == 0 else ("", "")
     if not (launch.is_multi_node or spec.script or spec.interactive or stdout or stderr or _must_check_dir(launch)):
-        return Entrypoint(program, files, {}, is_bare=True)
+        return Entrypoint(program, files, is_bare=True)
 
     shell = f"{runtime.BUSYBOX} sh" if launch.is_multi_node else "/bin/sh"
     files["run"] = runtime.source("run")
@@ -43,7 +40,12 @@ def entrypoint(launch: Launch, rank: int) -> Entrypoint:
         files["bin/windlass-rsh"] = f"#!{shell}\n{runtime.source('rsh')}"
         files["bin/ssh"] = files["bin/pbs_tmrsh"] = f"#!{shell}\n. {runtime.RSH}\n"
     command = [*shell.split(), f"{runtime.FILES}/run", launch.working_dir or ".", stdout, stderr, *program]
-    return Entrypoint(command, _slot_counts(launch), files) if launch.is_multi_node else Entrypoint(command, files, {})
+    return Entrypoint(command, files)
+
+
+def stored_name(path: str) -> str:
+    """Of a file in a Secret or an annotation, neither of which has directories."""
+    return path.rpartition("/")[2]
 
 
 def _clean(script: str) -> str:
@@ -88,10 +90,3 @@ def _output_files(launch: Launch) -> tuple[str, str]:
 def _slot_lists(launch: Launch) -> dict[str, str]:
     share, name = launch.job.status.placement[0], launch.pod_name(0)
     return {"nodes": f"{name}\n" * share.cpus, "gpus": "".join(f"{name}-gpu{gpu}\n" for gpu in range(share.gpus))}
-
-
-def _slot_counts(launch: Launch) -> dict[str, str]:
-    """What peers.sh reads."""
-    patience = launch.policy.execution.start_timeout + _BARRIER_SLACK
-    heading = f"{launch.pod_name(0).removesuffix('0')} {launch.job.spec.launch} {patience}\n"
-    return {"slots": heading + "".join(f"{share.cpus} {share.gpus}\n" for share in launch.job.status.placement)}

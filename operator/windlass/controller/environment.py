@@ -1,5 +1,7 @@
 """The variables that a job sees: defaults, then the job's own, then those that describe the run."""
 
+import shlex
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from windlass.api.base import Json
@@ -7,6 +9,8 @@ from windlass.controller import runtime
 from windlass.controller.launch import Launch
 
 _TORCH_PORT = "29500"
+# The operator should be the one to give up on a late pod, because it can try other nodes.
+_BARRIER_SLACK = 30
 # A pod has a share of all the cores. Bound, the ranks of every job on a node would crowd onto the first few.
 _UNBOUND_RANKS = {"OMPI_MCA_hwloc_base_binding_policy": "none", "PRTE_MCA_hwloc_default_binding_policy": "none"}
 
@@ -26,7 +30,27 @@ def environment(launch: Launch, rank: int) -> list[Json]:
     }
     beneath = _submission(launch) | _identity(launch) | _UNBOUND_RANKS
     above = _run(launch, rank) | _mpi(launch) | _torchrun(launch, rank)
+    if launch.is_multi_node:
+        # Forty entries in every pod of a wide job would cost the API server a quarter of its time, so they go as one.
+        exported = {name: value for name, value in beneath.items() if name not in own} | above
+        beneath, above = {}, {runtime.SETUP: _setup(launch, exported)}
     return list((entries(beneath) | own | entries(above)).values())
+
+
+def _setup(launch: Launch, exported: dict[str, str]) -> str:
+    """Commands for run.sh, which also give peers.sh the job's slots: a line for each run of like nodes."""
+    runs = groupby((share.cpus, share.gpus) for share in launch.job.status.placement)
+    for_peers = {
+        "_w_prefix": launch.pod_name(0).removesuffix("0"),
+        "_w_launch": launch.job.spec.launch,
+        "_w_patience": str(launch.policy.execution.start_timeout + _BARRIER_SLACK),
+        "_w_slots": "\n".join(f"{len(list(nodes))} {cpus} {gpus}" for (cpus, gpus), nodes in runs),
+    }
+
+    def assignments(values: dict[str, str]) -> str:
+        return " ".join(f"{name}={shlex.quote(value)}" for name, value in values.items())
+
+    return f"export {assignments(exported)}\n{assignments(for_peers)}"
 
 
 def _submission(launch: Launch) -> dict[str, str]:

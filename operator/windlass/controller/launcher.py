@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
 
 from windlass.api import labels
 from windlass.api.base import Json
@@ -13,11 +14,13 @@ from windlass.cluster.client import ApiError
 from windlass.cluster.pods import Pod
 from windlass.cluster.roster import Roster
 from windlass.controller.api import CONFLICT, NOT_FOUND, Api, is_transient
-from windlass.controller.companions import companions
+from windlass.controller.companions import companions, peer_names
 from windlass.controller.launch import Launch
 from windlass.controller.pods import pod as pod_manifest
 from windlass.controller.settings import Settings
 from windlass.policy.hosts import Host
+
+T = TypeVar("T")
 
 # Enough to keep the API server busy with one wide job, without crowding out the others.
 _PODS_AT_ONCE = 16
@@ -29,6 +32,19 @@ def _path(pod: Pod) -> str:
     return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
 
 
+async def _for_each(items: Sequence[T], act: Callable[[T], Awaitable[None]]) -> None:
+    """Waits for every request before it raises a failure, so that no pod appears after its attempt was given up."""
+    pending = iter(items)
+
+    async def work() -> None:
+        for item in pending:
+            await act(item)
+
+    workers = (work() for _ in range(min(_PODS_AT_ONCE, len(items))))
+    for failure in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
+        raise failure
+
+
 class Launcher:
     def __init__(self, api: Api, roster: Roster, settings: Settings) -> None:
         self._api = api
@@ -36,7 +52,7 @@ class Launcher:
         self._cache = roster.cache
         self._settings = settings
 
-    async def create(self, job: Job, ranks: Iterable[int], now: float) -> Stopping | None:
+    async def create(self, job: Job, ranks: Sequence[int], now: float) -> Stopping | None:
         """Why the attempt must be given up, if the pods cannot be made. A fault that may pass is raised."""
 
         def stop(phase: str, reason: str, message: str, *, setback: bool = True) -> Stopping:
@@ -50,40 +66,39 @@ class Launcher:
             return stop("Queued", "StartFailed", f"node {gone[0]} has left its pool")
         defaults = self._roster.defaults(job)
         launch = Launch(job, defaults, state.site.policy, settings.toolbox_image, settings.cluster_domain)
-        pending = iter(ranks)
-        failures: list[ApiError] = []
-
-        async def create_pods() -> None:
-            for rank in pending:
-                share = job.status.placement[rank]
-                host = state.hosts[state.fleet.index[share.node]]
-                try:
-                    if not failures:
-                        await self._create(
-                            job, pod_manifest(launch, rank, host, self._request(host, share.held_cpus or share.cpus))
-                        )
-                except ApiError as error:
-                    failures.append(error)
-
         try:
-            for path, body in companions(launch):
-                await self._api.create(path, body)
-        except ApiError as error:
-            failures.append(error)
-        # Every request is waited for, so that no pod appears after the attempt has been given up.
-        await asyncio.gather(*(create_pods() for _ in range(min(_PODS_AT_ONCE, len(job.status.placement)))))
-        for failure in failures:
+            await self._create_objects(launch, ranks)
+        except ApiError as failure:
             if is_transient(failure) or failure.status == CONFLICT or _NOT_SET_UP.search(failure.message):
                 # Another webhook that is down answers like this for as long as it is, and the job holds its nodes.
                 if now < (job.status.scheduled_time or 0) + state.site.policy.execution.start_timeout:
-                    raise failure
+                    raise
                 return stop("Queued", "StartFailed", f"its pods could not be created: {failure.message}")
-        if not failures:
-            return None
-        if "exceeded quota" in failures[0].message:
-            # While the namespace's other jobs hold the quota, waiting for it is not a failure.
-            return stop("Queued", "QuotaExceeded", failures[0].message, setback=not self._has_neighbours(job))
-        return stop("Failed", "PodRejected", failures[0].message)
+            if "exceeded quota" in failure.message:
+                # While the namespace's other jobs hold the quota, waiting for it is not a failure.
+                return stop("Queued", "QuotaExceeded", failure.message, setback=not self._has_neighbours(job))
+            return stop("Failed", "PodRejected", failure.message)
+        return None
+
+    async def _create_objects(self, launch: Launch, ranks: Sequence[int]) -> None:
+        """The Service comes late, since the endpoint controllers go through all its pods again for each new one.
+
+        One pod is held back until after it, so a leader that finds every pod knows that the Service was made.
+        """
+        fleet, hosts = self._roster.state.fleet, self._roster.state.hosts
+
+        async def create_pod(rank: int) -> None:
+            share = launch.job.status.placement[rank]
+            host = hosts[fleet.index[share.node]]
+            request = self._request(host, share.held_cpus or share.cpus)
+            await self._create(launch.job, pod_manifest(launch, rank, host, request))
+
+        for path, body in companions(launch):
+            await self._api.create(path, body, brief=True)
+        if launch.is_multi_node:
+            await _for_each(ranks[1:], create_pod)
+            await self._api.create(f"/api/v1/namespaces/{launch.namespace}/services", peer_names(launch), brief=True)
+        await create_pod(ranks[0])
 
     def _has_neighbours(self, job: Job) -> bool:
         others = (self._roster.entries[uid].job for uid in self._roster.state.running if uid != job.metadata.uid)
@@ -111,20 +126,16 @@ class Launcher:
     async def release(self, pod: Pod) -> None:
         await self._patch(pod, {"schedulingGates": None})
 
-    async def stop(self, pods: Iterable[Pod], *, keep_logs: bool) -> None:
+    async def stop(self, pods: Sequence[Pod], *, keep_logs: bool) -> None:
         """A deadline in the past makes the kubelet end a pod, TERM then KILL, and leaves the pod with its log."""
-        pending = iter(pods)
 
-        async def stop_pods() -> None:
-            for pod in pending:
-                if not (keep_logs and pod.bound):
-                    await self.delete(pod)
-                elif pod.deadline != 1 and not pod.deleting:
-                    await self._patch(pod, {"activeDeadlineSeconds": 1})
+        async def stop_pod(pod: Pod) -> None:
+            if not (keep_logs and pod.bound):
+                await self.delete(pod)
+            elif pod.deadline != 1 and not pod.deleting:
+                await self._patch(pod, {"activeDeadlineSeconds": 1})
 
-        for result in await asyncio.gather(*(stop_pods() for _ in range(_PODS_AT_ONCE)), return_exceptions=True):
-            if result:
-                raise result
+        await _for_each(pods, stop_pod)
 
     async def delete(self, pod: Pod) -> None:
         body = None if pod.deleting else await self._api.delete(_path(pod), pod.uid)

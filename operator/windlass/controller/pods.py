@@ -9,14 +9,11 @@ from windlass.api.job_status import NodeShare
 from windlass.api.policy import SharedStorage
 from windlass.api.template import Template
 from windlass.controller import runtime
-from windlass.controller.companions import companions
-from windlass.controller.entrypoint import Entrypoint, entrypoint
+from windlass.controller.entrypoint import Entrypoint, entrypoint, stored_name
 from windlass.controller.environment import environment, literal
 from windlass.controller.launch import Launch
 from windlass.policy.defaults import merge_templates
 from windlass.policy.hosts import Host
-
-__all__ = ["Launch", "companions", "pod"]
 
 # A volume, and where the job's container mounts it.
 Mounted = tuple[Json, list[Json]]
@@ -61,7 +58,7 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
         **_pinning(host, volumes, gated=rank == 0 and not job.spec.rerunnable),
         **(_among_peers(launch, rank, container) if launch.is_multi_node else {}),
     }
-    metadata = _metadata(launch, rank, template, start.files)
+    metadata = _metadata(launch, rank, template, {} if launch.is_multi_node else start.files)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _given(spec)}
 
 
@@ -99,7 +96,7 @@ def _metadata(launch: Launch, rank: int, template: Template, files: dict[str, st
 
 
 def _annotation(path: str) -> str:
-    return f"{GROUP}/{PurePosixPath(path).name}"
+    return f"{GROUP}/{stored_name(path)}"
 
 
 def _resources(share: NodeShare, host: Host, milli_cpus: int) -> Json:
@@ -169,18 +166,16 @@ def _mounted(name: str, source: Json, path: str, read_only: bool = False) -> Mou
 
 
 def _runtime_volumes(launch: Launch, start: Entrypoint) -> list[Mounted]:
+    """A single pod carries its files in annotations, which saves a write. Several share them in the job's Secret."""
+    if launch.is_multi_node:
+        keys = [{"key": stored_name(path), "path": path} for path in ("key", *start.files)]
+        secret = {"secret": {"secretName": launch.stem, "defaultMode": 0o555, "items": keys}}
+        return [_mounted("files", secret, runtime.FILES), _mounted("state", {"emptyDir": {}}, runtime.STATE)]
     items = [
         {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{_annotation(path)}']"}}
         for path in start.files
     ]
-    if not launch.is_multi_node:
-        return [_mounted("files", {"downwardAPI": {"defaultMode": 0o555, "items": items}}, runtime.FILES)]
-    common = [{"key": PurePosixPath(path).name, "path": path} for path in ("key", *start.common)]
-    sources = [{"downwardAPI": {"items": items}}, {"secret": {"name": launch.stem, "items": common}}]
-    return [
-        _mounted("files", {"projected": {"defaultMode": 0o555, "sources": sources}}, runtime.FILES),
-        _mounted("state", {"emptyDir": {}}, runtime.STATE),
-    ]
+    return [_mounted("files", {"downwardAPI": {"defaultMode": 0o555, "items": items}}, runtime.FILES)]
 
 
 def _shared_memory(share: NodeShare, others: list[Mounted]) -> list[Mounted]:

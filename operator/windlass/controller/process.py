@@ -107,6 +107,7 @@ class Operator:
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
         leading, stopping = asyncio.create_task(self._lead(leads_since)), asyncio.create_task(stop.wait())
+        watching = asyncio.create_task(self._watches.run())
         options = _kopf_settings(self._settings, on_listening)
         serving = asyncio.create_task(
             kopf.operator(
@@ -119,7 +120,7 @@ class Operator:
                 identity=self._settings.identity,  # type: ignore[arg-type]
             )
         )
-        done, _ = await asyncio.wait([serving, leading, stopping], return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([serving, watching, leading, stopping], return_when=asyncio.FIRST_COMPLETED)
         log.info("stopping")
         self._draining = True
         leading.cancel()
@@ -128,6 +129,7 @@ class Operator:
         if stop.is_set():
             await asyncio.sleep(self._settings.drain_seconds)
         stopping.cancel()
+        watching.cancel()
         await probes.cleanup()
         kopf_stop.set()
         await asyncio.wait([serving], timeout=3)

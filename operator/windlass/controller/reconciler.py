@@ -104,9 +104,9 @@ class Reconciler:
     async def _stop_leftovers(self, entry: Entry) -> None:
         """Pods of an attempt that is over: on a node that was lost, or created by a request that was late."""
         current = entry.job.status.attempt if entry.is_active else None
-        pods = self._cache.pods_of.get(entry.job.metadata.uid, {}).values()
-        if left := [pod for pod in pods if pod.is_live and pod.owner and pod.owner.attempt != current]:
-            await self._launcher.stop([pod for pod in left if pod.exit_code is None], keep_logs=True)
+        pods = self._cache.live_pods_of(entry.job.metadata.uid)
+        if left := [pod for pod in pods if pod.owner and pod.owner.attempt != current and pod.exit_code is None]:
+            await self._launcher.stop(left, keep_logs=True)
 
     async def _start(self, entry: Entry) -> None:
         assert entry.start

@@ -1,8 +1,10 @@
-"""Fills the cache from lists, and keeps it current from kopf's watches.
+"""Fills the cache from lists, and keeps it current from watches.
 
-kopf never reports what was deleted between two of its lists, and it spends several times longer on a listed object
-than reading it takes. So whenever kopf asks for a list, the cache is listed directly, and kopf is given an empty list
-of that same version. Its watch then begins exactly where the cache's list ended.
+kopf watches the configuration and the nodes. It never reports what was deleted between two of its lists, so whenever
+it asks for one, the cache is listed directly and kopf is given an empty list of that same version. Its watch then
+begins exactly where the cache's list ended.
+
+Jobs and pods are watched directly: through kopf, their events take a third of the operator's time.
 """
 
 import asyncio
@@ -14,17 +16,20 @@ import aiohttp
 import kopf
 
 from windlass.api import GROUP, VERSION
+from windlass.api.base import Json
 from windlass.cluster.cache import JOBS, NODES, PATHS, PODS, Cache
 from windlass.cluster.client import ApiError
 from windlass.controller import metrics
-from windlass.controller.api import Api
+from windlass.controller.api import GONE, Api
 
 log = logging.getLogger(__name__)
 
-# The server ends each watch after this long and kopf opens the next, which shows that the watcher is alive.
+# The server ends each watch after this long and the next is opened, which shows that the watcher is alive.
 WATCH_SECONDS = 120
 _STALLED_AFTER = 3 * WATCH_SECONDS
-_PLURALS = {path: plural for plural, path in PATHS.items()}
+_PAUSE_AFTER_FAULT = 1
+_DIRECT = (JOBS, PODS)
+_THROUGH_KOPF = {path: plural for plural, path in PATHS.items() if plural not in _DIRECT}
 
 
 class Watches:
@@ -44,12 +49,35 @@ class Watches:
                 server=self._api.server, aiohttp_session=self._api.new_session([self._intercept])
             )
 
-        for plural in PATHS:
-            group = "" if plural in (PODS, NODES) else GROUP
+        for plural in _THROUGH_KOPF.values():
+            group = "" if plural == NODES else GROUP
             kopf.on.event(group, VERSION, plural, id=plural, param=plural, registry=registry)(self._on_event)
 
     async def _on_event(self, /, **cause: Any) -> None:
-        plural, event = cause["param"], cause["event"]
+        self._note(cause["param"], cause["event"])
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for plural in _DIRECT:
+                group.create_task(self._follow(plural))
+
+    async def _follow(self, plural: str) -> None:
+        version, lost_at = "", 0.0
+        while True:
+            self._active_at[plural] = time.monotonic()
+            try:
+                version = version or await self.relist(plural, lost_at)
+                async for event in self._api.watch(PATHS[plural], version, WATCH_SECONDS):
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        self._note(plural, event)
+            except ApiError as error:
+                if error.status == GONE:
+                    version, lost_at = "", time.monotonic()
+                log.warning("will watch %s again: %s", plural, error.message)
+                await asyncio.sleep(_PAUSE_AFTER_FAULT)
+
+    def _note(self, plural: str, event: Json) -> None:
         self._cache.put(plural, event["object"])
         if event["type"] == "DELETED":
             self._cache.remove(plural, event["object"]["metadata"]["uid"])
@@ -57,7 +85,7 @@ class Watches:
     async def _intercept(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        plural = next((plural for path, plural in _PLURALS.items() if request.url.path.endswith(path)), None)
+        plural = next((plural for path, plural in _THROUGH_KOPF.items() if request.url.path.endswith(path)), None)
         if plural:
             self._active_at[plural] = time.monotonic()
         if plural and "watch" not in request.url.query:
@@ -67,11 +95,10 @@ class Watches:
                 self._handed_over.add(plural)
             except ApiError as error:
                 log.warning("cannot list %s: %s", plural, error.message)
-                await asyncio.sleep(1)
+                await asyncio.sleep(_PAUSE_AFTER_FAULT)
                 raise aiohttp.ClientConnectionError(error.message) from None
-            nothing = "metadata.name=-" + ",metadata.namespace=-" * (plural in (JOBS, PODS))
             request.url = request.url.with_query(
-                fieldSelector=nothing, resourceVersion=version, resourceVersionMatch="Exact"
+                fieldSelector="metadata.name=-", resourceVersion=version, resourceVersionMatch="Exact"
             )
         return await send(request)
 

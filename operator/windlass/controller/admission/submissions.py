@@ -98,17 +98,17 @@ class Submissions:
         def submit() -> tuple[Accepted, Accepted | None]:
             return knowledge.gate.submit(spec.queue, Ask.of(spec), knowledge.unfinished)
 
-        await knowledge.catch_up()
-        try:
-            submit()
-        except Refusal as refusal:
-            if refusal.reason == "QueueFull" or not await knowledge.catch_up(surely=True):
-                raise
         await self._rights.check_references(who, review.user, job.metadata.namespace or "", spec)
         if spec.depends_on:
             given["dependencyUids"] = await self._bind_dependencies(job)
-        # Asked again with nothing awaited in between, so that two requests cannot both take a queue's last place.
-        entered, final = submit()
+        await knowledge.catch_up()
+        # Nothing is awaited between an acceptance and its count, or two requests could take a queue's last place.
+        try:
+            entered, final = submit()
+        except Refusal as refusal:
+            if refusal.reason == "QueueFull" or not await knowledge.catch_up(surely=True):
+                raise
+            entered, final = submit()
         site, credentials = knowledge.gate.site, entered.credentials
         given["submitter"] = identity.with_posix_ids(site, who, credentials.group).model_dump(
             mode="json", exclude_defaults=True

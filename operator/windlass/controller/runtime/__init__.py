@@ -6,10 +6,11 @@ from importlib import resources
 from windlass.api.template import RUNTIME_DIR
 
 # The scripts spell these paths out.
-FILES = f"{RUNTIME_DIR}/files"  # Read-only, from the pod's annotations.
+FILES = f"{RUNTIME_DIR}/files"  # Read-only: from the pod's annotations, or with several nodes from the job's Secret.
 STATE = f"{RUNTIME_DIR}/state"  # Writable, and only in a job of several nodes.
 BUSYBOX = f"{STATE}/busybox"
 RSH = f"{FILES}/bin/windlass-rsh"
+SETUP = "WINDLASS_SETUP"  # In a job of several nodes, this variable holds commands that set the others.
 
 
 @cache

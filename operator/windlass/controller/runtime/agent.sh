@@ -8,7 +8,7 @@ read -r -t 30 -n 16 _w_line || exit
 _w_challenge=$($_w_box cat /proc/sys/kernel/random/uuid) || exit
 echo $_w_challenge
 read -r -t 30 -n 140000 _w_given _w_verb _w_session _w_command || exit
-read -r _w_prefix _w_line < /.windlass/files/slots
+read -r _w_prefix < /.windlass/state/prefix
 _w_prove $_w_challenge $_w_prefix$WINDLASS_RANK "$_w_verb" "$_w_session" "$_w_command" || exit
 [ "$_w_given" = $_w_proof ] || { echo refused; exit 1; }
 

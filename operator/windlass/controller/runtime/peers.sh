@@ -1,17 +1,16 @@
 # What run.sh adds in a job of several nodes: the slot lists, the remote shell's agent and the barrier.
 
-# The lists of a large job would not fit in annotations, so they come as a count for each node.
-{
-    read -r _w_prefix _w_launch _w_patience
-    _w_rank=0
-    while read -r _w_cpus _w_gpus; do
+echo $_w_prefix > /.windlass/state/prefix
+_w_rank=0
+echo "$_w_slots" | while read -r _w_nodes _w_cpus _w_gpus; do
+    while [ $((_w_nodes -= 1)) -ge 0 ]; do
         _w_n=0
         while [ $((_w_n += 1)) -le $_w_cpus ]; do echo $_w_prefix$_w_rank; done
         _w_n=0
         while [ $((_w_n += 1)) -le $_w_gpus ]; do echo $_w_prefix$_w_rank-gpu$((_w_n - 1)) >&3; done
         _w_rank=$((_w_rank + 1))
     done
-} < /.windlass/files/slots > /.windlass/state/nodes 3> /.windlass/state/gpus
+done > /.windlass/state/nodes 3> /.windlass/state/gpus
 
 . /.windlass/files/protocol
 _w_exports > /.windlass/state/environment

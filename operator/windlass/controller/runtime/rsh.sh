@@ -19,7 +19,7 @@ _w_parse() {
 }
 
 _w_parse "$@"
-read -r _w_prefix _w_line < /.windlass/files/slots
+read -r _w_prefix < /.windlass/state/prefix
 [ "$_w_host" = localhost ] && _w_host=$_w_prefix$WINDLASS_RANK
 if ! $_w_box grep -qxFe "${_w_host%%.*}" /.windlass/state/nodes; then
     if [ "${0##*/}" = ssh ]; then

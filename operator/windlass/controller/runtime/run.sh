@@ -4,6 +4,10 @@
 trap 'exit 143' TERM
 _w_dir=$1 _w_out=$2 _w_err=$3 _w_box= _w_relays= _w_stopped=
 shift 3
+if [ -f /.windlass/files/peers ]; then
+    eval "$WINDLASS_SETUP"
+    unset WINDLASS_SETUP
+fi
 
 _w_fail() {
     printf 'windlass: %s\n' "$1" >&2
