@@ -114,12 +114,20 @@ def test_the_namespaces_quota_is_full(rig):
     rig.verify()
 
 
-def test_a_foreign_pod_takes_a_chosen_node(rig):
+@pytest.mark.parametrize(
+    ("dedicated", "nodes", "cause"),
+    [(False, 2, "Insufficient cpu"), (True, 1, "OutOfcpu")],
+    ids=["kube-scheduler finds no room", "the kubelet rejects a bound pod"],
+)
+def test_a_foreign_pod_takes_a_chosen_node(rig, dedicated, nodes, cause):
+    names = [node["metadata"]["name"] for node in rig.admin.list("/api/v1/nodes")]
+    rig.apply("NodePool", "own", nodeNames=names[: nodes + 1], dedicated=dedicated)
+    rig.apply("Queue", "own", nodePools=["own"])
     taken = []
 
     async def get_there_first(call, send):
         if call.status.get("phase") == "Starting" and not taken:
-            taken.append(node := call.status["placement"][1]["node"])
+            taken.append(node := call.status["placement"][-1]["node"])
             cpus = rig.admin.get(f"/api/v1/nodes/{node}")["status"]["allocatable"]["cpu"]
             container = {"name": "c", "image": deploy.IMAGE, "command": ["sleep", "600"]}
             spec = {"nodeName": node, "containers": [container | {"resources": {"requests": {"cpu": cpus}}}]}
@@ -128,12 +136,12 @@ def test_a_foreign_pod_takes_a_chosen_node(rig):
 
     rig.operator.proxy.fault = get_there_first
     let_go(rig)
-    submit(rig, "gang", 2, rerunnable=False)
+    submit(rig, "gang", nodes, queue="own", rerunnable=dedicated)  # A gated pod is never bound directly.
     try:
         status = rig.wait("gang", "Succeeded", timeout=PATIENCE)
     finally:
         rig.admin.delete(f"{PODS}/foreign", gracePeriodSeconds=0)
-    assert "Insufficient cpu" in status["lastSetback"]
+    assert cause in status["lastSetback"]
     assert taken[0] not in json.dumps(status["placement"])
     assert runs(rig) == {"gang": 1}
     rig.verify()

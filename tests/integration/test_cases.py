@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.waiting import wait_for
 from tests.support.windlass import lasts, refusal
+from windlass.cluster.client import ApiError
 
 
 def test_case_1_groups_submit_from_login_nodes(simulated):
@@ -52,8 +53,8 @@ def test_case_2_acls_hold_under_an_open_root(simulated):
             try:
                 simulated.submit(f"{user}-{queue}", by=client, queue=queue)
                 reached[user].append(queue)
-            except Exception as error:
-                assert f"Queue/{queue} spec.submit admits" in str(error)
+            except ApiError as error:
+                assert f"Queue/{queue} spec.submit admits" in error.message
     assert reached == {"ann": ["default", "extract"], "bo": ["default", "report"], "admin": []}
 
 

@@ -36,7 +36,10 @@ def peer_names(launch: Launch) -> Json:
 
 
 def _key_and_files(launch: Launch) -> Json:
-    """The remote shell's key, and the scripts. The head has every file that another pod has."""
+    """The remote shell's key, and the scripts. The head has every file that another pod has.
+
+    Later attempts use the same Secret, even after an upgrade, so new pods must work with older scripts.
+    """
     files = {stored_name(path): text for path, text in entrypoint(launch, 0).files.items()}
     return {
         "apiVersion": "v1",

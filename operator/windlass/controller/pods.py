@@ -18,6 +18,8 @@ from windlass.policy.hosts import Host
 # A volume, and where the job's container mounts it.
 Mounted = tuple[Json, list[Json]]
 
+_NO_TEMPLATE = Template()
+
 
 def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     """The pod for status.placement[rank], which asks `host` for `milli_cpus`."""
@@ -68,8 +70,9 @@ def _given(fields: Json) -> Json:
 
 def _template(launch: Launch) -> Template:
     """The job's over the queue's, without any mount that would hide shared storage or a part of it."""
+    if not (merged := merge_templates([launch.defaults.template, launch.job.spec.template])):
+        return _NO_TEMPLATE
     shared = [storage.mount_path for storage in launch.policy.shared_storage]
-    merged = merge_templates([launch.defaults.template, launch.job.spec.template]) or Template()
     of_site = launch.defaults.template.volume_mounts if launch.defaults.template else ()
 
     def hides(path: str, is_of_site: bool) -> bool:
