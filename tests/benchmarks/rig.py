@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,8 +20,10 @@ CONNECTIONS = 16
 PROCESSES = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", deploy.OPERATOR)
 PODS = "/api/v1/namespaces/default/pods"
 _WRITES = {"POST", "PUT", "PATCH", "APPLY", "DELETE"}
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_VERSION = re.compile(rb'"resourceVersion":"([0-9]+)"')
+# The API server has encoded each pod so for kube-scheduler already, so this watch adds next to nothing to its work.
+_PROTOBUF = "application/vnd.kubernetes.protobuf;stream=watch"
+# The first in an event is the pod's own: field 5 of its metadata, 36 bytes long.
+_UID = re.compile(rb"\x2a\x24([0-9a-f-]{36})")
 _LONGEST_WAIT = 900
 
 
@@ -47,7 +49,7 @@ class Rig:
         self.sandbox, self.admin, self.user = sandbox, admin, user
         self.operator = None
         self._session = admin.new_session()
-        self._bound = 0
+        self._bound = set()
         self._progress = asyncio.Condition()
 
     async def install_windlass(self, *, dedicated):
@@ -79,24 +81,24 @@ class Rig:
 
     async def watch_bindings(self):
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
-        url, headers = self.admin.server + PODS, {"Accept": _METADATA_ONLY}
+        url, headers = self.admin.server + PODS, {"Accept": _PROTOBUF}
         while True:  # The API server ends a watch that falls a little behind.
             async with self._session.get(url, params=params, headers=headers, timeout=None) as response:
-                async for line in response.content:
-                    assert not line.startswith(b'{"type":"ERROR"'), line
-                    params["resourceVersion"] = _VERSION.search(line)[1].decode()
-                    if line.startswith(b'{"type":"ADDED"'):
-                        async with self._progress:
-                            self._bound += 1
-                            self._progress.notify_all()
+                response.raise_for_status()
+                with suppress(asyncio.IncompleteReadError):
+                    while size := int.from_bytes(await response.content.readexactly(4)):
+                        if found := _UID.search(await response.content.readexactly(size)):
+                            async with self._progress:
+                                self._bound.add(found[1])
+                                self._progress.notify_all()
 
     async def time_to_bind(self, pods, submit):
         """Seconds from the first submission until that many more pods are bound."""
-        goal, began = self._bound + pods, time.perf_counter()
+        goal, began = len(self._bound) + pods, time.perf_counter()
         async with asyncio.timeout(_LONGEST_WAIT):
             await submit
             async with asyncio.timeout(_LONGEST_WAIT / 10), self._progress:
-                await self._progress.wait_for(lambda: self._bound >= goal)
+                await self._progress.wait_for(lambda: len(self._bound) >= goal)
         return time.perf_counter() - began
 
     async def _samples(self, url):
