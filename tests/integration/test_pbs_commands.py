@@ -51,6 +51,8 @@ def test_a_job_is_held_altered_moved_released_and_deleted(ann):
     assert {f"Job Id: {job}", "    job_state = R", "    Resource_List.walltime = 00:20:00"} <= set(full)
     assert ann.out("qstat", "-n", "-1", "-u", "ann").split()[-1].endswith("/0-2")
 
+    assert ann.run("qhold", job).stderr.count("warning") == 1
+
     stranger = Login(ann.windlass, "bob", ann.directory)
     assert stranger.run("qdel", job).returncode == 159
     assert stranger.out("qdel", "all") == ""
@@ -69,13 +71,34 @@ def test_errors_have_torques_exit_codes_and_hide_no_job(ann, tmp_path):
         assert (listed.returncode, listed.stdout.splitlines()[2].split()[0]) == (153, job)
     assert ann.run("qsub", "-q", "none", input="true").returncode == ann.run("qstat", "none").returncode == 172
     assert ann.run("qsub", "-W", "depend=afterok:999999", input="true").returncode == 153
-    assert ann.run("qstat", "-Z").returncode == 2
+    assert ann.run("qstat", "-Z").returncode == ann.run("pbsnodes", "-o", "-c", "sim-1").returncode == 2
+    assert "name a queue" in ann.run("qselect", "-q", "").stderr
+    assert "it names no hold" in ann.run("qhold", "-h", "n", job).stderr
+    assert ann.states() == {job: "H"}
+    assert ann.run("qstat", "-Q", "-u", "ann").stderr == "qstat: warning: -u is ignored with -Q\n"
+    assert "a namespace's name" in ann.run("windlass", "logs", job, "-n", "a/b").stderr
 
     ann.directory = tmp_path
     outside = ann.run("qsub", "-h", input="true")
     assert (outside.returncode, len(outside.stdout.splitlines())) == (0, 1)
     assert "is not on shared storage" in outside.stderr
     assert "jobs cannot write to" in ann.run("qsub", "-o", "log", input="true").stderr
+
+
+def test_a_parent_queue_stands_for_its_descendants(ann):
+    for name, parent in (("physics", None), ("theory", "physics"), ("lattice", "theory")):
+        ann.windlass.apply("Queue", name, **({"parent": parent} if parent else {}))
+    inside, _ = ann.qsub("-h", "-q", "lattice"), ann.qsub("-h")
+    assert ann.states("physics") == ann.states("lattice") == {inside: "H"}
+    assert ann.out("qselect", "-q", "physics") == f"{inside}\n"
+
+
+def test_a_job_whose_id_cannot_be_printed_is_cancelled(ann):
+    argv, env = [Path(sys.executable).with_name("qsub"), "-h", "--", "true"], {"KUBECONFIG": ann.kubeconfig}
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(argv, env=os.environ | env, cwd=ann.directory, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, b"qsub: No space left on device")
+    assert [job["spec"].get("cancel") for job in ann.windlass.jobs().values()] == [True]
 
 
 def test_members_of_a_huge_array_are_deleted_one_by_one(ann):
@@ -93,6 +116,9 @@ def test_members_of_a_huge_array_are_deleted_one_by_one(ann):
     assert [states[first], states[last], states[array.replace("[]", "[99999]")]] == ["C", "C", "Q"]
     assert ann.states() == {array: "R"}
     assert "has not been made yet" in ann.run("qhold", array.replace("[]", "[99999]")).stderr
+    assert ann.run("qhold", "-t", "1", array).returncode == 170
+    ann.out("qhold", array)
+    assert "still held with its array" in ann.run("qrls", "-t", "1,2", array).stderr
 
 
 def test_dependencies_and_a_blocking_submission(ann):
@@ -111,7 +137,7 @@ def test_dependencies_and_a_blocking_submission(ann):
 
 def test_giving_up_on_an_interactive_job_cancels_it(ann):
     terminal, child = pty.openpty()
-    argv, env = [Path(sys.executable).with_name("qsub"), "-I", "-h"], {"KUBECONFIG": ann.kubeconfig}
+    argv, env = [Path(sys.executable).with_name("qsub"), "-I", "-h"], os.environ | {"KUBECONFIG": ann.kubeconfig}
     with subprocess.Popen(argv, env=env, cwd=ann.directory, stdin=child, stderr=subprocess.PIPE, text=True) as qsub:
         job = qsub.stderr.readline().removeprefix("qsub: waiting for job ").split()[0]
         qsub.terminate()
@@ -146,6 +172,7 @@ def test_queues_nodes_and_mauis_views(ann, admin):
     try:
         admin.out("pbsnodes", "-o", "-N", "bad fan", idle)
         assert ann.out("pbsnodes", "-l", "-n").split() == [idle, "offline", "bad", "fan"]
+        assert list(json.loads(ann.out("pbsnodes", "-l", "-F", "json"))["nodes"]) == [idle]
     finally:
         admin.out("pbsnodes", "-c", "-N", "n", idle)
     assert "     state = free" in ann.out("pbsnodes", idle).splitlines()
@@ -159,7 +186,7 @@ def test_accounting_follows_jobs_and_repeats_nothing(ann, admin, tmp_path):
     earlier = ann.qsub(*FOR_EVER)
     ann.wait(earlier, "Running")
     argv = [Path(sys.executable).with_name("windlass"), "accounting", "--dir", tmp_path, "--follow"]
-    with subprocess.Popen(argv, env={"KUBECONFIG": admin.kubeconfig}, stdout=subprocess.PIPE) as follower:
+    with subprocess.Popen(argv, env=os.environ | {"KUBECONFIG": admin.kubeconfig}, stdout=subprocess.PIPE) as follower:
         try:
             assert follower.stdout.readline().startswith(b"2 new records")
             later = ann.qsub()

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.pbs import translate
-from windlass.api import job
-from windlass.pbs import chunks, dependencies, script
+from windlass.api import job, job_status
+from windlass.pbs import chunks, dependencies, jobs, script
 from windlass.pbs.command import PbsError
 from windlass.pbs.options import Option
 from windlass.pbs.resources import make_request, read_items
@@ -53,6 +53,7 @@ REQUESTS = {
     "nodes=1,mem=0": {"nodes": 1},
     "nodes=2,ngpus=4": {"nodes": 2, "gpusPerNode": 2},
     "nodes=2,gpus=4": {"nodes": 2, "gpusPerNode": 4},
+    "nodes=2,gpus=2,ngpus=4": {"nodes": 2, "gpusPerNode": 2},
     "gres=gpu:2": {"gpusPerNode": 2},
     "ncpus=6:ngpus=1:mem=6gb": {"ncpus": 6, "placement": "SingleNode", "gpusPerNode": 1, "memoryPerNode": "6Gi"},
 }
@@ -82,6 +83,7 @@ def test_walltime_counts_from_the_right(text, clock):
         ("select=1:model=bro", '"model=bro" is ignored'),
         ("select=2:ncpus=8:mpiprocs=2", "give mpirun -np 4"),
         ("nodes=1:gpus=1:exclusive_process", "GPU mode"),
+        ("nodes=1:ppn=4,ppn=8", "ppn is ignored"),
         ("nodes=1:ppn=4,ncpus=2", "ncpus is ignored"),
         ("nodes=1:ppn=4,procs=2", "procs is added"),
         ("feature='a|b'", "feature is ignored"),
@@ -105,6 +107,8 @@ def test_what_has_no_effect_is_named_with_its_line(text, warning):
         ("nodes=1,select=1", "cannot be combined"),
         ("procs=2,ncpus=4", "different numbers"),
         ("nodes=2,ngpus=3", "shared equally"),
+        ("gpus=1,gres=gpu:2", "different numbers of GPUs"),
+        ("nodes=2,gpus=2,ngpus=2", "different numbers of GPUs"),
         ("mem=4000", "write the unit"),
         ("mem=lots", "must be a size"),
         ("walltime=2h", "[[[DD:]HH:]MM:]SS"),
@@ -126,6 +130,8 @@ def test_the_command_line_wins_resource_by_resource():
     spec, _ = translate(head, "-l", "walltime=5:00")
     assert (spec["resources"], spec["walltime"]) == ({"nodes": 2, "ppn": 2, "memoryPerCpu": "1Gi"}, "00:05:00")
     assert translate(head, "-lselect=3")[0]["resources"] == selected({"nodes": 3, "ppn": 1}, memoryPerCpu="1Gi")
+    for directive in ("ngpus=4", "gres=gpu:4"):
+        assert translate(f"#PBS -l {directive}\ntrue\n", "-l", "gpus=1")[0]["resources"] == {"gpusPerNode": 1}
 
 
 def test_moab_extensions_and_the_numa_syntax_are_understood():
@@ -155,9 +161,11 @@ def test_altering_keeps_what_is_not_named():
     assert request("mem=6gb", current) == {k: v for k, v in current.items() if k != "memoryPerCpu"} | {
         "memoryPerNode": "3Gi"
     }
+    assert request("ppn=4", selected({"nodes": 3, "ppn": 2})) == {"nodes": 3, "ppn": 4}
 
 
 def test_qsubs_copies_of_the_limits_are_those_of_the_api():
     assert script.MOST_SCRIPT_BYTES == job.MOST_SCRIPT_BYTES
     assert chunks.MOST_CHUNKS == job.MOST_CHUNKS
     assert dependencies.MOST_DEPENDENCIES == job.MOST_DEPENDENCIES
+    assert set(jobs.FINISHED) == job_status.FINISHED

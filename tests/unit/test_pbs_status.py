@@ -11,7 +11,7 @@ from windlass.pbs import formats, tables
 from windlass.pbs.accounting import open_log, records_of
 from windlass.pbs.attributes import job_attributes
 from windlass.pbs.command import PbsError
-from windlass.pbs.jobs import JobId, PbsJob
+from windlass.pbs.jobs import JobId, PbsJob, is_listed
 
 AWKWARD = "a b;c=d <&> \"e\" 'f' 100% $(g) é数\N{LINE SEPARATOR}"
 RAN = {
@@ -84,6 +84,14 @@ def test_states_and_exit_statuses(spec, status, state, exit_status):
     assert (shown.state, shown.exit_status) == (state, exit_status)
 
 
+@pytest.mark.parametrize(
+    ("users", "named"),
+    [("ann", ["ann", "ann@a.org", "ann@b.org"]), ("ann@a.org,bob@login1", ["ann", "ann@a.org", "bob"]), ("", [])],
+)
+def test_an_address_does_not_name_its_namesake_in_another_domain(users, named):
+    assert [user for user in ("ann", "ann@a.org", "ann@b.org", "bob") if is_listed(user, users)] == named
+
+
 def test_members_without_objects_are_told_from_the_array():
     progress = {"made": 4, "activeIndices": "40", "failedIndices": "20", "cancelledIndices": "30"}
     array = job({"array": {"indices": "10-60:10", "cancel": "30,60"}}, phase="Running", array=progress)
@@ -113,6 +121,7 @@ def test_the_tables_have_torques_columns():
         " 25:00:00",
         "   n1/0-1+n2/0-1",
     ]
+    assert " a_long_name_with_spaces " in list(tables.wide_table([ended], "w"))[-1]
     assert list(tables.brief_table([])) == list(tables.wide_table([], "a")) == []
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from windlass.cli.console import fail, printable, say
-from windlass.cluster.client import ApiError
+from windlass.cli.console import fail, say, warn
 from windlass.pbs.accounting import catch_up, follow, open_log
 from windlass.pbs.server import Server
 
@@ -19,17 +18,17 @@ def accounting(
     ] = False,
 ) -> None:
     """Write Torque accounting records for every job. Records that the files already hold are not repeated."""
+    server = Server.connect()
     try:
-        server = Server.connect()
         with open_log(directory) as log:
             count, version = catch_up(server, log)
             say(f"{count} new record{'s' * (count != 1)} in {directory}")
             sys.stdout.flush()
             if keep_following:
-                follow(server, log, version, lambda text: print(f"warning: {printable(text)}", file=sys.stderr))
+                follow(server, log, version, warn)
     except BlockingIOError:
         fail(f"another `windlass accounting` is writing to {directory}")
+    except BrokenPipeError:
+        raise
     except OSError as error:
         fail(f"cannot write to {directory}: {error.strerror}")
-    except ApiError as error:
-        fail(error.message)

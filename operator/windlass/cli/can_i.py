@@ -8,9 +8,7 @@ from pydantic import ValidationError
 from windlass.api import GROUP
 from windlass.api.manifests import describe_errors
 from windlass.cli.console import Files, Format, Output, fail, print_json, say
-from windlass.cli.files import read_manifests
-from windlass.cluster.client import Client
-from windlass.cluster.view import read_site
+from windlass.cli.files import load_site
 from windlass.policy.identity import from_credential
 from windlass.policy.refusal import Refusal
 from windlass.policy.routing import check_reachable
@@ -31,7 +29,7 @@ def can_i(
         who = from_credential(user, groups, {f"{GROUP}/submit-host": [host]} if host else {})
     except ValidationError as error:
         fail(describe_errors(error))
-    site = read_manifests(files).site() if files else read_site(Client.connect())
+    site = load_site(files)
     try:
         allowed, reason, rules = True, None, check_reachable(site, queue, who)
     except Refusal as refusal:

@@ -1,6 +1,7 @@
 """What the commands share: options, errors and output."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -12,6 +13,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from windlass.terminal import printable as printable
+
 # `can-i` and `lint` answer "no" with 1, so an error is 2.
 ERROR = 2
 
@@ -21,22 +24,29 @@ class Format(StrEnum):
     JSON = "json"
 
 
+def check_namespace(name: str | None) -> str | None:
+    if name and not re.fullmatch(r"[-a-z0-9]{1,63}", name):
+        raise typer.BadParameter('a namespace\'s name has at most 63 lower-case letters, digits and "-"')
+    return name
+
+
 Output = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the kubeconfig's.")]
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Default: the kubeconfig's.", callback=check_namespace)
+]
 Files = Annotated[
     list[Path] | None,
     typer.Option("--filename", "-f", help='Manifests: a file, a folder or "-". May be repeated.', show_default=False),
 ]
 
 
-def printable(text: str) -> str:
-    """Users' text must not reach a terminal as control codes."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
 def fail(message: str) -> NoReturn:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
     sys.exit(ERROR)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
 
 
 def say(text: str = "") -> None:

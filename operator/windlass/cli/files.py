@@ -12,9 +12,12 @@ from windlass.api.crds import KINDS
 from windlass.api.manifests import LARGEST_FILE, ManifestError, is_windlass, parse, read_documents, suggest
 from windlass.api.node import Node, read_node
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
+from windlass.cluster.client import Client
+from windlass.cluster.view import read_site
 from windlass.policy.site import Site
 
-_OBJECT_NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
+_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_OBJECT_NAME = re.compile(rf"(?=.{{1,253}}\Z){_LABEL}(?:\.{_LABEL})*")
 
 
 class Manifests(NamedTuple):
@@ -28,7 +31,8 @@ class Manifests(NamedTuple):
 def _documents(paths: list[Path]) -> Iterator[tuple[str, Json]]:
     for path in paths:
         if path.is_dir():
-            yield from _documents(sorted(p for p in path.iterdir() if p.suffix in (".yaml", ".yml", ".json")))
+            inside = (p for p in path.iterdir() if p.suffix in (".yaml", ".yml", ".json") and not p.is_dir())
+            yield from _documents(sorted(inside))
             continue
         source = "standard input" if str(path) == "-" else str(path)
         try:
@@ -41,14 +45,19 @@ def _documents(paths: list[Path]) -> Iterator[tuple[str, Json]]:
 
 def read_manifests(paths: list[Path]) -> Manifests:
     """Windlass's resources and Nodes. Other kinds are passed over, and a later object replaces an earlier one."""
+    if paths.count(Path("-")) > 1:
+        raise ManifestError("standard input can be read only once")
     objects: dict[str, Resource] = {}
     nodes: dict[str, Node] = {}
     for source, document in _documents(paths):
         kind, metadata = str(document["kind"]), document.get("metadata")
-        name = (metadata.get("name") or metadata.get("generateName")) if isinstance(metadata, dict) else None
+        metadata = metadata if isinstance(metadata, dict) else {}
+        name = metadata.get("name") or metadata.get("generateName")
         try:
             if kind == "Node" and document["apiVersion"] == "v1":
-                nodes[str(name)] = read_node(document)
+                if not isinstance(metadata.get("name"), str):
+                    raise ManifestError("metadata.name must be text")
+                nodes[metadata["name"]] = read_node(document)
             elif is_windlass(document) or (kind in KINDS and kind != "Job" and "/" not in str(document["apiVersion"])):
                 if document["apiVersion"] != API_VERSION:
                     raise ManifestError(f"apiVersion must be {API_VERSION}")
@@ -56,8 +65,8 @@ def read_manifests(paths: list[Path]) -> Manifests:
                     raise ManifestError(f"there is no such kind; {suggest(kind, KINDS, 'kinds')}")
                 if not name:
                     raise ManifestError("metadata.name is required")
-                if not _OBJECT_NAME.fullmatch(str(name)):
-                    raise ManifestError('metadata.name takes lower-case letters, digits, "-" and "."')
+                if not _OBJECT_NAME.fullmatch(str(metadata.get("name") or f"{name}x")):
+                    raise ManifestError('metadata.name takes lower-case letters and digits, joined by "-" or "."')
                 if kind == SchedulingPolicy.__name__ and name != POLICY_NAME:
                     raise ManifestError(f'the policy must be named "{POLICY_NAME}"')
                 objects[f"{kind}/{name}"] = parse(KINDS[kind], document)
@@ -68,3 +77,8 @@ def read_manifests(paths: list[Path]) -> Manifests:
     if not objects:
         raise ManifestError(f"{', '.join(map(str, paths))} holds no {API_VERSION} object")
     return Manifests(list(objects.values()), list(nodes.values()))
+
+
+def load_site(paths: list[Path] | None) -> Site:
+    """From the manifests if any are named, else from the cluster."""
+    return read_manifests(paths).site() if paths else read_site(Client.connect())

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from windlass.api import labels
 from windlass.api.base import Json
 from windlass.api.units import format_duration, format_time
-from windlass.cli.console import Format, Namespace, Output, fail, print_json, print_table, say
+from windlass.cli.console import Format, Namespace, Output, check_namespace, fail, print_json, print_table, say
 from windlass.cluster import explain as explaining
 from windlass.cluster.client import Client
 from windlass.cluster.view import find_job, job_number, read_view
@@ -88,12 +88,15 @@ def explain(job: JobReference, namespace: Namespace = None, output: Output = For
             ],
         )
     if found.nodes and not view.complete:
-        say(f"\nNote: {_PARTIAL}.")
+        say()
+        say(f"Note: {_PARTIAL}.")
 
 
 def priority(
     queue: Annotated[str | None, Option("--queue", "-q", help="Only this queue's jobs.")] = None,
-    namespace: Annotated[str | None, Option("--namespace", "-n", help="Only this namespace's jobs.")] = None,
+    namespace: Annotated[
+        str | None, Option("--namespace", "-n", help="Only this namespace's jobs.", callback=check_namespace)
+    ] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """The jobs that could start, in the order in which they get their turn, with the points of each factor."""

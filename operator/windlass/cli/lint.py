@@ -5,15 +5,13 @@ import time
 import typer
 
 from windlass.cli.console import Files, Format, Output, print_json, say
-from windlass.cli.files import read_manifests
-from windlass.cluster.client import Client
-from windlass.cluster.view import read_site
+from windlass.cli.files import load_site
 from windlass.policy import lint as checks
 
 
 def lint(files: Files = None, output: Output = Format.TABLE) -> None:
     """Find policy that is inert or contradictory, in the cluster or in manifests. Exits with 1 if there is any."""
-    site = read_manifests(files).site() if files else read_site(Client.connect())
+    site = load_site(files)
     findings = checks.lint(site, time.time())
     if output == Format.JSON:
         print_json([{"object": title, "code": code, "message": message} for title, code, message in findings])

@@ -1,6 +1,9 @@
 """The `windlass` command. Each subcommand lives in a module of its own."""
 
+from typing import Any
+
 import typer
+from typer.core import TyperGroup
 
 from windlass import __version__
 from windlass.api.manifests import ManifestError
@@ -8,8 +11,23 @@ from windlass.cli import accounting, can_i, hooks, importing, jobs, lint, operat
 from windlass.cli.console import fail
 from windlass.cluster.client import ApiError
 from windlass.policy.refusal import Refusal
+from windlass.terminal import describe_os_error, standard_streams
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        # Here and not in main(), since typer answers a closed pipe with 1, which is the "no" of can-i and lint.
+        try:
+            with standard_streams():
+                return super().invoke(ctx)
+        except (ApiError, ManifestError, Refusal) as error:
+            fail(str(error))
+        except OSError as error:
+            fail(describe_os_error(error))
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="An HPC batch scheduler for Kubernetes.",
     no_args_is_help=True,
     add_completion=False,
@@ -36,7 +54,4 @@ def version() -> None:
 
 
 def main() -> None:
-    try:
-        app(prog_name="windlass")
-    except (ApiError, ManifestError, Refusal) as error:
-        fail(str(error))
+    app(prog_name="windlass")

@@ -94,7 +94,9 @@ def fairshare(output: Output = Format.TABLE) -> None:
 def _moment(text: str, flag: str, now: float) -> float:
     try:
         if "T" in text:
-            return parse_time(text)
+            moment = parse_time(text)
+            format_time(moment)  # In UTC, a time at either end of the calendar may fall outside it.
+            return moment
         if text.count("-") == 2:
             return datetime.strptime(text, "%Y-%m-%d").replace(tzinfo=UTC).timestamp()
         return now - parse_duration(text)

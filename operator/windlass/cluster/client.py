@@ -1,20 +1,19 @@
 """A small synchronous client of the Kubernetes API, for commands that start thousands of times."""
 
 import json
-import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
-from urllib.parse import urlencode, urlsplit
+from typing import Self
+from urllib.parse import urlencode
 
 import urllib3
 
 from windlass import __version__
 from windlass.cluster.kubeconfig import Config, ConfigError, load
-
-Json = dict[str, Any]
+from windlass.cluster.kubeconfig import Json as Json
+from windlass.terminal import printable
 
 _PAGE = 500
 _CONNECT_TIMEOUT = 10
@@ -22,6 +21,7 @@ _CONNECT_TIMEOUT = 10
 _READ_TIMEOUT = 65
 _DENIED = re.compile(r'admission webhook "[^"]*" denied the request: ')
 _WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
+_AFTER_SENDING = (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError)
 # A 429 was not acted on, so every verb may repeat it. A write whose answer was lost may have happened, and may not.
 _RETRY = urllib3.Retry(
     total=None,
@@ -56,17 +56,14 @@ class Client:
         if config.cluster.get("insecure-skip-tls-verify"):
             options["cert_reqs"] = "CERT_NONE"
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-        proxy = config.cluster.get("proxy-url") or _environment_proxy(config.server)
-        self._pool = urllib3.ProxyManager(proxy, **options) if proxy else urllib3.PoolManager(**options)
+        if proxy := config.proxy():
+            options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=proxy.login and ":".join(proxy.login))
+        self._pool = urllib3.ProxyManager(proxy.url, **options) if proxy else urllib3.PoolManager(**options)
 
     @classmethod
     def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
-        try:
+        with _using_kubeconfig():
             return cls(load(kubeconfig, context))
-        except ConfigError as error:
-            raise ApiError(0, str(error)) from None
-        except (OSError, ValueError) as error:
-            raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
 
     def get(self, path: str, **params: object) -> Json:
         return self._json("GET", path, params)
@@ -76,10 +73,21 @@ class Client:
         params = {"limit": _PAGE, **params}
         while True:
             page = self.get(path, **params)
+            if not isinstance(page.get("metadata"), dict):
+                raise self._not_kubernetes()
             yield from page.get("items") or ()
             if not (token := page["metadata"].get("continue")):
                 return
             params = {**params, "continue": token, "resourceVersion": None}
+
+    def list_if_allowed(self, path: str, **params: object) -> Sequence[Json] | None:
+        """None for a user who may not list these."""
+        try:
+            return list(self.list(path, **params))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
 
     def create(self, path: str, body: Json, **params: object) -> Json:
         return self._json("POST", path, params, body)
@@ -95,7 +103,7 @@ class Client:
         seconds = int(str(params.setdefault("timeoutSeconds", 300)))
         with self._open("GET", path, {**params, "watch": True}, timeout=seconds + _CONNECT_TIMEOUT) as response:
             for line in response:
-                event = json.loads(line)
+                event = self._parse(line)
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
                 yield event
@@ -107,20 +115,24 @@ class Client:
 
     def _json(self, method: str, path: str, params: Json, body: Json | None = None) -> Json:
         with self._open(method, path, params, body) as response:
-            try:
-                return dict(json.loads(response.data))
-            except (ValueError, TypeError):
-                raise ApiError(0, f"{self.config.server} does not answer as a Kubernetes API server") from None
+            return self._parse(response.data)
+
+    def _parse(self, data: bytes) -> Json:
+        try:
+            return dict(json.loads(data))
+        except (ValueError, TypeError):
+            raise self._not_kubernetes() from None
+
+    def _not_kubernetes(self) -> ApiError:
+        return ApiError(0, f"{self.config.server} does not answer as a Kubernetes API server")
 
     @contextmanager
     def _open(
         self, method: str, path: str, params: Json, body: Json | None = None, timeout: float | None = _READ_TIMEOUT
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
-        try:
+        with _using_kubeconfig():
             headers = urllib3.HTTPHeaderDict(self.config.headers())
-        except (ConfigError, OSError) as error:
-            raise ApiError(0, str(error)) from None
         headers["User-Agent"] = f"windlass/{__version__}"
         if body is not None:
             headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -142,14 +154,29 @@ class Client:
                 yield response
         except urllib3.exceptions.HTTPError as error:
             cause: BaseException = getattr(error, "reason", None) or error
-            raise ApiError(0, f"cannot reach {self.config.server}: {cause.__cause__ or cause}") from None
+            lost = method != "GET" and isinstance(cause, _AFTER_SENDING)
+            problem = "the request may have been carried out, but no answer came from" if lost else "cannot reach"
+            raise ApiError(0, f"{problem} {self.config.server}: {cause.__cause__ or cause}") from None
 
     def _show_warnings(self, response: urllib3.BaseHTTPResponse) -> None:
         for quoted in _WARNING.findall(response.headers.get("Warning", "")):
             text = re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace")
             if text not in self._warned:
                 self._warned.add(text)
-                print(f"warning: {text}", file=sys.stderr)
+                print(f"warning: {printable(text)}", file=sys.stderr)
+
+
+@contextmanager
+def _using_kubeconfig() -> Iterator[None]:
+    """Its entries are read as they are needed, so any use may find one of the wrong kind."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ApiError(0, str(error)) from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+    except (TypeError, AttributeError, KeyError):
+        raise ApiError(0, "cannot use the kubeconfig: its user or cluster is not laid out as kubectl expects") from None
 
 
 def _error(response: urllib3.BaseHTTPResponse) -> ApiError:
@@ -165,14 +192,3 @@ def _error(response: urllib3.BaseHTTPResponse) -> ApiError:
     ):
         message += ": is Windlass installed in this cluster?"
     return ApiError(response.status, _DENIED.sub("", message))
-
-
-def _environment_proxy(server: str) -> str | None:
-    """HTTPS_PROXY, unless NO_PROXY exempts the server by name or by network, as it does for kubectl."""
-    if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
-        return None
-    import requests.utils
-
-    if urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1"):
-        return None
-    return requests.utils.get_environ_proxies(server).get("https")

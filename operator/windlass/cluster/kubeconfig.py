@@ -11,8 +11,8 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
 
 import yaml
 
@@ -28,6 +28,11 @@ class ConfigError(Exception):
     pass
 
 
+class Proxy(NamedTuple):
+    url: str
+    login: tuple[str, str] | None
+
+
 @dataclass
 class Config:
     """One context of a kubeconfig. `cluster` and `user` hold its entries, under the kubeconfig's own keys."""
@@ -39,7 +44,14 @@ class Config:
 
     @property
     def server(self) -> str:
-        return str(self.cluster["server"]).rstrip("/")
+        return _with_scheme(str(self.cluster["server"]).rstrip("/"), "https")
+
+    def proxy(self) -> Proxy | None:
+        if not (named := self.cluster.get("proxy-url") or _environment_proxy(self.server)):
+            return None
+        parts = urlsplit(_with_scheme(named, "http"))
+        login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+        return Proxy(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", login)
 
     def tls(self) -> ssl.SSLContext:
         authority = _pem(self.cluster, "certificate-authority")
@@ -68,17 +80,19 @@ class Config:
         user, headers = self.user, []
         token = self._plugin_credential().get("token") or user.get("token")
         if user.get("tokenFile"):
-            token = Path(user["tokenFile"]).read_text().strip()
+            token = Path(user["tokenFile"]).read_text()
         if token:
-            headers.append(("Authorization", f"Bearer {token}"))
+            headers.append(("Authorization", f"Bearer {str(token).strip()}"))
         headers += [
             (name, user[key])
             for name, key in (("Impersonate-User", "as"), ("Impersonate-Uid", "as-uid"))
             if user.get(key)
         ]
-        headers += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+        headers += [("Impersonate-Group", group) for group in _entries(user.get("as-groups"), "as-groups")]
         for key, values in (user.get("as-user-extra") or {}).items():
-            headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+            headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in _entries(values, key)]
+        if broken := next((name for name, value in headers if "\n" in str(value) or "\r" in str(value)), None):
+            raise ConfigError(f"the kubeconfig's user has a line break in what is sent as {broken}")
         # HTTP libraries write Latin-1, and the API server reads UTF-8.
         return [(name, str(value).encode().decode("latin-1")) for name, value in headers]
 
@@ -147,6 +161,27 @@ def _choose(documents: list[Json], context: str | None, source: str) -> Config:
     if unsupported := next((key for key in ("auth-provider", "username") if user.get(key)), None):
         raise ConfigError(f'{source} logs in with "{unsupported}": use a certificate, a token or an exec plugin')
     return Config(cluster, user, chosen.get("namespace") or "default")
+
+
+def _entries(value: object, key: str) -> list[str]:
+    if not isinstance(entries := value or [], list):
+        raise ConfigError(f'"{key}" in the kubeconfig must be a list, as in [a, b]')
+    return entries
+
+
+def _with_scheme(url: str, default: str) -> str:
+    return url if "://" in url else f"{default}://{url}"
+
+
+def _environment_proxy(server: str) -> str | None:
+    """HTTPS_PROXY, unless NO_PROXY exempts the server by name or by network, as it does for kubectl."""
+    if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
+        return None
+    import requests.utils
+
+    if urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1"):
+        return None
+    return requests.utils.get_environ_proxies(server).get("https")
 
 
 def _pem(entry: Json, key: str) -> str:

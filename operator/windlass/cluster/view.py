@@ -38,7 +38,8 @@ class View(NamedTuple):
 
 def _choose(jobs: list[Job], reference: str, namespace: str) -> Job:
     named = (job for job in jobs if (job.metadata.namespace, job.name) == (namespace, reference))
-    numbered = (job for job in jobs if job_number(job) == reference.partition(".")[0].removesuffix("[]"))
+    number = reference.partition(".")[0].removesuffix("[]")
+    numbered = (job for job in jobs if number and job_number(job) == number)
     if job := next(named, None) or next(numbered, None):
         return job
     raise ApiError(404, f'there is no job "{reference}" in namespace "{namespace}", and none with that id')
@@ -51,12 +52,8 @@ def find_job(client: Client, reference: str, namespace: str) -> Job:
         bodies += client.list(Job.path(namespace=namespace), fieldSelector=f"metadata.name={reference}")
     if not bodies and (number := re.match(r"[0-9]{1,18}", reference)):
         by_id = {"fieldSelector": f"status.id={int(number[0])}", "resourceVersion": 0}
-        try:
-            bodies += client.list(Job.path(), **by_id)
-        except ApiError as error:
-            if error.status != _FORBIDDEN:
-                raise
-            bodies += client.list(Job.path(namespace=namespace), **by_id)
+        found = client.list_if_allowed(Job.path(), **by_id)
+        bodies += client.list(Job.path(namespace=namespace), **by_id) if found is None else found
     return _choose([Job.from_stored(body) for body in bodies], reference, namespace)
 
 

@@ -1,13 +1,13 @@
 """What the PBS commands share: Torque's exit codes, and how they report."""
 
 import functools
-import io
 import os
 import sys
 from collections.abc import Callable
 
 from windlass import __version__
 from windlass.cluster.client import ApiError
+from windlass.terminal import describe_os_error, printable, standard_streams
 
 FAILED = 1
 USAGE = 2
@@ -17,7 +17,6 @@ UNAUTHORIZED = 159
 BAD_STATE = 170
 UNKNOWN_QUEUE = 172
 _INTERRUPTED = 130
-_BROKEN_PIPE = 141
 
 Warn = Callable[[str], None]
 
@@ -26,11 +25,6 @@ class PbsError(Exception):
     def __init__(self, message: str, code: int = FAILED) -> None:
         super().__init__(message)
         self.code = code
-
-
-def printable(text: str) -> str:
-    """One line without control codes, so that no job can forge output or steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def shown(text: str) -> str:
@@ -63,22 +57,19 @@ def command(usage: str) -> Callable[[Callable[[list[str]], int]], Callable[[], i
     def decorate(run: Callable[[list[str]], int]) -> Callable[[], int]:
         @functools.wraps(run)
         def main() -> int:
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(errors="backslashreplace")
             try:
-                code = _answer(run, sys.argv[1:], usage)
-                sys.stdout.flush()
+                with standard_streams():
+                    return _answer(run, sys.argv[1:], usage)
             except (PbsError, ApiError) as error:
                 code = report(error)
                 if code == USAGE:
                     print(usage.partition("\n\n")[0], file=sys.stderr)
+                return code
+            except OSError as error:
+                say(describe_os_error(error))
+                return FAILED
             except KeyboardInterrupt:
                 return _INTERRUPTED
-            except BrokenPipeError:
-                # Python flushes once more on its way out.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                return _BROKEN_PIPE
-            return code
 
         return main
 

@@ -19,13 +19,16 @@ def _for_each(server: Server, operands: list[str], act: Callable[[Family, JobId]
     """One failure does not spare the other jobs. The exit code is the last failure's, as in Torque."""
     finder, code = Finder(server, operands), 0
     for operand in operands:
+        family = None
         try:
             job_id = JobId.parse(operand)
-            act(finder.family(job_id), job_id)
+            family = finder.family(job_id)
+            act(family, job_id)
         except PbsError as error:
             code = report(error)
         except ApiError as error:
-            if error.status == 0:
+            # Without a cluster, or without Windlass in it, the other operands would fail alike.
+            if error.status == 0 or (error.status == 404 and family is None):
                 raise
             gone = PbsError(f"Unknown Job Id {operand}", UNKNOWN_JOB)
             code = report(gone if error.status == 404 else ApiError(error.status, f"{operand}: {error}"))
@@ -40,13 +43,13 @@ def _read(arguments: list[str], known: str) -> tuple[list[Option], list[str]]:
 
 
 def _members(family: Family, job_id: JobId, indices: Option | None) -> list[PbsJob]:
-    """The job that an id names, or with -t those members of the array."""
+    """The job that an id names, or with -t those members of the array that have not ended, if there are any."""
     if not indices:
         return [family.pick(job_id)]
     with blaming(indices):
         wanted = set(parse_indices(indices.value))
     if members := [job for job in family.expanded() if job.index in wanted]:
-        return members
+        return [job for job in members if not job.finished] or members
     raise PbsError(indices.about(f"{family.head.id} has no such member"), UNKNOWN_JOB)
 
 
@@ -78,10 +81,9 @@ def qdel(arguments: list[str]) -> int:
 
     def cancel(family: Family, job_id: JobId) -> None:
         jobs = _members(family, job_id, given.get("t"))
-        waiting = [job for job in jobs if not job.finished]
         if purge and jobs == [family.head]:
             server.client.delete(family.head.path)
-        elif not waiting:
+        elif jobs[0].finished:
             # Torque fails here, but Parsl needs success when a worker has ended just before its qdel.
             warn(f"{jobs[0].id} has already ended")
         elif jobs == [family.head]:
@@ -89,7 +91,7 @@ def qdel(arguments: list[str]) -> int:
         else:
             if purge:
                 warn("a member's record is removed only with its array's")
-            _cancel_members(server, family.head, {job.index for job in waiting if job.index is not None})
+            _cancel_members(server, family.head, {job.index for job in jobs if job.index is not None})
 
     return _for_each(server, operands, cancel)
 
@@ -110,16 +112,14 @@ def _cancel_members(server: Server, array: PbsJob, indices: set[int]) -> None:
 def _set_hold(arguments: list[str], hold: bool) -> int:
     options, operands = _read(arguments, "h:t:")
     given, server = latest(options), Server.connect()
-    if "h" in given and _is_hold(given["h"]) is False:
-        hold = False
+    if "h" in given and not _is_hold(given["h"]):
+        raise given["h"].refusal("it names no hold: write any of u, o and s")
 
     def change(family: Family, job_id: JobId) -> None:
         for job in _members(family, job_id, given.get("t")):
-            if "t" in given and job.finished:
-                continue
             _patch(server, job, {"hold": hold})
-            if hold and job.state == "R" and not job.is_array:
-                warn(f"{job.id} runs on: the hold applies if it is queued again")
+            if not hold and job is not family.head and family.head.spec.get("hold"):
+                warn(f"{job.id} is still held with its array: release {family.head.id}")
             elif not hold and job.status.get("reason") == "Dependency":
                 warn(f"{job.id} still waits for the jobs that it depends on")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from windlass import __version__
 from windlass.cluster.client import Json
 from windlass.pbs.attributes import Attributes, Moment
-from windlass.pbs.command import printable
+from windlass.terminal import printable
 
 _WIDTH = 78
 _TAB = 8

@@ -19,7 +19,8 @@ from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
 from windlass.cluster.client import ApiError, Client
 from windlass.cluster.kubeconfig import ConfigError
-from windlass.pbs.command import FAILED, say, warn
+from windlass.pbs.command import FAILED, say
+from windlass.pbs.jobs import abandon
 
 _KEYBOARD, _SCREEN = 0, 1
 # The first byte of each message in Kubernetes' channel protocol.
@@ -49,14 +50,15 @@ def attach(client: Client, job: Job) -> int:
             return FAILED
     finally:
         if not has_ended:
-            _cancel(client, job)
+            abandon(client, Job.path(job.name, job.metadata.namespace), job.metadata.uid, job.status.id)
 
 
 def _connect(client: Client, job: Job) -> websocket.WebSocket:
     config, pod = client.config, labels.pod_name(job.name, job.metadata.uid, job.status.attempt, 0)
     query = urlencode({"container": labels.CONTAINER, "stdin": "true", "stdout": "true", "tty": "true"})
     url = f"ws{config.server.removeprefix('http')}/api/v1/namespaces/{job.metadata.namespace}/pods/{pod}/attach?{query}"
-    proxy = urlsplit(config.cluster.get("proxy-url") or "")
+    proxy = config.proxy()
+    address = urlsplit(proxy.url if proxy else "")
     try:
         connection = websocket.create_connection(
             url,
@@ -67,9 +69,10 @@ def _connect(client: Client, job: Job) -> websocket.WebSocket:
             sslopt={"context": config.tls(), "server_hostname": config.cluster.get("tls-server-name")},
             suppress_origin=True,
             redirect_limit=0,
-            http_proxy_host=proxy.hostname,
-            http_proxy_port=proxy.port,
-            http_proxy_auth=(proxy.username, proxy.password) if proxy.username else None,
+            http_proxy_host=address.hostname,
+            http_proxy_port=address.port or 80,
+            http_proxy_auth=proxy.login if proxy else None,
+            http_no_proxy=None if proxy else ["*"],
         )
     except websocket.WebSocketBadStatusException as error:
         raise ApiError(error.status_code, f"cannot attach to pod {pod}: {_complaint(error)}") from None
@@ -154,16 +157,6 @@ def _outcome(client: Client, job: Job) -> int | None:
         if status.attempt != job.status.attempt or status.phase != "Running":
             break
     return None
-
-
-def _cancel(client: Client, job: Job) -> None:
-    # The uid keeps this from a later job of the same name.
-    patch = {"metadata": {"uid": job.metadata.uid}, "spec": {"cancel": True}}
-    try:
-        client.patch(Job.path(job.name, job.metadata.namespace), patch)
-    except ApiError as error:
-        if error.status != 404:
-            warn(f"the job may still be running, so end it with `qdel {job.status.id}`: {error}")
 
 
 @contextmanager

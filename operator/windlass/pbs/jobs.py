@@ -10,8 +10,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from windlass.api.indices import parse_indices
-from windlass.cluster.client import ApiError, Json
-from windlass.pbs.command import UNKNOWN_JOB, PbsError, shown
+from windlass.cluster.client import ApiError, Client, Json
+from windlass.pbs.command import UNKNOWN_JOB, PbsError, shown, warn
 from windlass.pbs.server import API, Server
 
 FINISHED = ("Succeeded", "Failed", "Cancelled")
@@ -185,18 +185,34 @@ def epoch(text: str) -> int:
     return int(datetime.fromisoformat(text).timestamp())
 
 
+def is_listed(user: str, users: str) -> bool:
+    """Whether `-u ann,bob@login1` names a user. One whose own name is an address is not another's user@host."""
+    if "@" in user:
+        return not {user, user.partition("@")[0]}.isdisjoint(users.split(","))
+    return user in (entry.partition("@")[0] for entry in users.split(","))
+
+
 def jobs_path(namespace: str | None = None) -> str:
     return f"{API}/namespaces/{namespace}/jobs" if namespace else f"{API}/jobs"
 
 
+def abandon(client: Client, path: str, uid: str, number: int | None) -> bool:
+    """Cancels a job that its submitter has stopped waiting for, or warns that it could not."""
+    try:
+        # The uid keeps this from a later job of the same name.
+        client.patch(path, {"metadata": {"uid": uid}, "spec": {"cancel": True}})
+    except ApiError as error:
+        if error.status != 404:
+            warn(f"the job may still run, so end it with `qdel {number}`: {error}")
+        return False
+    return True
+
+
 def list_families(server: Server, selector: str | None = None) -> dict[int, Family]:
     """By ascending number, the jobs that the user may see: the cluster's, or else those of their namespace."""
-    try:
-        bodies = list(server.client.list(jobs_path(), fieldSelector=selector))
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        bodies = list(server.client.list(jobs_path(server.client.namespace), fieldSelector=selector))
+    client = server.client
+    if (bodies := client.list_if_allowed(jobs_path(), fieldSelector=selector)) is None:
+        bodies = list(client.list(jobs_path(client.namespace), fieldSelector=selector))
     return _families(bodies, server.name)
 
 
@@ -232,10 +248,6 @@ class Finder:
     def _cached(self, number: int) -> dict[int, Family]:
         """The API server's cache is far quicker on a large cluster, but may lack a new job: only a hit counts."""
         client = self._server.client
-        try:
-            found = client.list(jobs_path(client.namespace), fieldSelector=f"status.id={number}", resourceVersion=0)
-            return _families(found, self._server.name)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return {}
+        path, selector = jobs_path(client.namespace), f"status.id={number}"
+        found = client.list_if_allowed(path, fieldSelector=selector, resourceVersion=0)
+        return _families(found or (), self._server.name)

@@ -7,13 +7,14 @@ from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.cluster.explain import Explanation, explain, line_of
 from windlass.cluster.view import View, job_number, read_view
-from windlass.pbs.command import FAILED, USAGE, PbsError, command, printable, warn
-from windlass.pbs.jobs import Finder
+from windlass.pbs.command import FAILED, USAGE, PbsError, command, warn
+from windlass.pbs.jobs import Finder, is_listed
 from windlass.pbs.options import latest, read_arguments
 from windlass.pbs.server import Server
 from windlass.pbs.tables import cell
 from windlass.pbs.values import format_clock
 from windlass.policy.request import make_request
+from windlass.terminal import printable
 
 _ROW = "{:<18} {:>8} {:>10} {:>5} {:>11} {:>20}"
 _MOST_NODES_NAMED = 10
@@ -87,7 +88,7 @@ def _print_use(view: View, active: list[Job]) -> None:
 
 
 @command("""\
-usage: showq [-r] [-i] [-b] [-u user]
+usage: showq [-r] [-i] [-b] [-u user,...]
 
 Shows running (-r) jobs, idle (-i) ones in the order in which the scheduler takes them, and blocked (-b) ones.""")
 def showq(arguments: list[str]) -> int:
@@ -100,7 +101,7 @@ def showq(arguments: list[str]) -> int:
         warn("you may see only your namespace's jobs, and the totals count only those")
 
     def chosen(jobs: Iterable[Job]) -> list[Job]:
-        return [job for job in jobs if "u" not in given or _user(job) == given["u"].value]
+        return [job for job in jobs if "u" not in given or is_listed(_user(job), given["u"].value)]
 
     line = {place.entry.job.metadata.uid: place.entry.job for place in line_of(view)}
     jobs = [entry.job for uid, entry in view.roster.entries.items() if uid not in line]

@@ -71,6 +71,11 @@ def latest(options: Iterable[Option]) -> dict[str, Option]:
     return {option.flag: option for option in options}
 
 
+def check_format(given: dict[str, Option]) -> None:
+    if "F" in given and given["F"].value.lower() != "json":
+        raise PbsError("-F takes only json", USAGE)
+
+
 def split_list(text: str) -> list[str]:
     """The items of `a=1,b="x,y"`. Quotes protect commas only around a whole value, so `a=it's` stays text."""
     items = re.finditer(r"""([^,=]*=)("[^"]*+"|'[^']*+')(?=,|\Z)|((?:\\,|[^,])+)""", text)

@@ -14,8 +14,10 @@ from windlass.pbs.server import Offline
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)|\^(array_index)\^")
 _INDEX_NAMES = ("PBS_ARRAYID", "PBS_ARRAY_INDEX", "array_index")
-# Stand-ins that no path holds, for the id and the index until "%" has been escaped.
-_ID, _INDEX = "\0j", "\0a"
+# Stand-ins that no path holds, for the id and the index until "%" has been escaped. A zero byte would not do:
+# before Python 3.11.5, normpath cuts a path short at one.
+_MARK = "\ud800"
+_ID, _INDEX = f"{_MARK}j", f"{_MARK}a"
 _LONGEST_FILE_NAME = 200
 
 
@@ -47,10 +49,10 @@ def make_output(given: Mapping[str, Option], naming: Naming, origin: Origin, sit
         if naming.index_separator and _INDEX not in path:
             path += naming.index_separator + _INDEX
         # The file system is asked only about the part that is known now.
-        known = path.partition("\0")[0].rpartition("/")[0]
+        known = path.partition(_MARK)[0].rpartition("/")[0]
         if (shared := site.shared_path(known or "/", writing=True)) is not None:
             path = shared.rstrip("/") + path.removeprefix(known)
-            output["stdout" if flag == "o" else "stderr"] = path.replace("%", "%%").replace("\0", "%")
+            output["stdout" if flag == "o" else "stderr"] = path.replace("%", "%%").replace(_MARK, "%")
         elif option:
             raise option.refusal(f"jobs cannot write to {shown(known)}, which is not on {site.describe_storage()}")
         else:

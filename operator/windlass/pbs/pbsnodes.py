@@ -7,10 +7,11 @@ from windlass.cluster.client import Json
 from windlass.cluster.view import View, job_number, read_view
 from windlass.pbs import formats
 from windlass.pbs.attributes import Attributes, Value, present
-from windlass.pbs.command import USAGE, PbsError, command, printable, shown, warn
-from windlass.pbs.options import Option, latest, read_arguments
+from windlass.pbs.command import USAGE, PbsError, command, shown, warn
+from windlass.pbs.options import Option, check_format, latest, read_arguments
 from windlass.pbs.server import Server
 from windlass.policy.hosts import Host
+from windlass.terminal import printable
 
 _NODES = "/api/v1/nodes"
 _NOTE = f"{GROUP}/note"
@@ -30,15 +31,17 @@ _STATES = {
 @command("""\
 usage: pbsnodes [-a] [-x | -F json] [node... | :property]
        pbsnodes -l [-n] [all | free | active | up | down | offline] [node... | :property]
-       pbsnodes [-o | -c] [-N note] node... | :property
+       pbsnodes [-o | -c | -r] [-N note] node... | :property
 
 Shows nodes. -l lists those that are down or offline, and -n adds their notes. -o takes nodes offline (cordons them),
--c brings them back, and -N sets a note, or clears it with "n". These need the right to patch Nodes.""")
+-c and -r bring them back, and -N sets a note, or clears it with "n". These need the right to patch Nodes.""")
 def main(arguments: list[str]) -> int:
     options, operands = read_arguments(arguments, "acF:lnN:oqrx")
-    given, server = latest(options), Server.connect()
-    if "F" in given and given["F"].value.lower() != "json":
-        raise PbsError("-F takes only json", USAGE)
+    given = latest(options)
+    check_format(given)
+    if "o" in given and given.keys() & set("cr"):
+        raise PbsError("-o takes nodes offline, and -c and -r bring them back: choose one", USAGE)
+    server = Server.connect()
     wanted = _STATES[operands.pop(0)] if "l" in given and operands and operands[0] in _STATES else {"down", "offline"}
     view = read_view(server.client)
     hosts = _choose(view.site.hosts, operands)
@@ -53,14 +56,15 @@ def main(arguments: list[str]) -> int:
     notes = {n["metadata"]["name"]: n["metadata"].get("annotations", {}).get(_NOTE) for n in server.client.list(_NODES)}
     nodes = list(_describe(hosts, view, notes, server.name))
     if "l" in given:
-        for name, node in nodes:
-            if wanted.intersection(str(node["state"]).split(",")):
-                note = printable(str(node.get("note", ""))) if "n" in given else ""
-                print(f"{name:<20} {node['state']!s:<26} {note}".rstrip())
-    elif "F" in given:
+        nodes = [(name, node) for name, node in nodes if wanted.intersection(str(node["state"]).split(","))]
+    if "F" in given:
         print(formats.as_json(server.name, "nodes", nodes))
     elif "x" in given:
         print(formats.as_xml("Node", ({"name": name, **node} for name, node in nodes)))
+    elif "l" in given:
+        for name, node in nodes:
+            note = printable(str(node.get("note", ""))) if "n" in given else ""
+            print(f"{name:<20} {node['state']!s:<26} {note}".rstrip())
     else:
         for name, node in nodes:
             print(name, *(f"     {key} = {printable(str(value))}" for key, value in node.items()), "", sep="\n")
@@ -73,7 +77,10 @@ def _choose(hosts: list[Host], operands: list[str]) -> list[Host]:
         if operand.startswith(":"):
             found = [host for host in hosts if operand == ":ALL" or operand[1:] in host.properties]
         else:
-            found = [host for host in hosts if operand in (host.name, host.name.partition(".")[0])]
+            found = [host for host in hosts if host.name == operand]
+            found = found or [host for host in hosts if host.name.partition(".")[0] == operand]
+            if len(found) > 1:
+                raise PbsError(f"{shown(operand)} may be {found[0].name} or {found[1].name}: give the whole name")
         if not found:
             raise PbsError(f"Unknown node {shown(operand)}: no NodePool has it")
         chosen += found

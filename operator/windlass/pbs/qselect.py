@@ -7,7 +7,7 @@ from datetime import datetime
 
 from windlass.pbs import attributes
 from windlass.pbs.command import USAGE, PbsError, command, shown
-from windlass.pbs.jobs import PbsJob, epoch, list_families
+from windlass.pbs.jobs import PbsJob, epoch, is_listed, list_families
 from windlass.pbs.options import Option, blaming, read_arguments
 from windlass.pbs.server import Server
 from windlass.pbs.values import parse_count, parse_date, parse_priority, parse_size, parse_walltime
@@ -48,12 +48,14 @@ def _tests(option: Option, server: Server) -> Iterator[Test]:
             yield lambda job: job.spec.get("account") == value
         case "N":
             yield lambda job: job.name == value
-        case "q" if name := value.partition("@")[0]:
-            queue = server.queue(name)["metadata"]["name"]
-            yield lambda job: job.queue == queue
+        case "q":
+            # An unset variable must not select every job for qdel.
+            _require(option, ".+", "name a queue")
+            if name := value.partition("@")[0]:
+                queues = server.queues_under(name)
+                yield lambda job: job.queue in queues
         case "u":
-            users = {user.partition("@")[0] for user in value.split(",")}
-            yield lambda job: job.user.partition("@")[0] in users
+            yield lambda job: is_listed(job.user, value)
         case "s":
             _require(option, "[QHWRECTS]+", "write states as letters of QHWREC")
             yield lambda job: job.state in value

@@ -4,33 +4,37 @@ from collections.abc import Iterable, Iterator
 
 from windlass.cluster.client import Json
 from windlass.pbs import tables
-from windlass.pbs.command import USAGE, PbsError, command, report, warn
-from windlass.pbs.jobs import Finder, JobId, PbsJob, list_families
-from windlass.pbs.options import Option, latest, read_arguments
+from windlass.pbs.command import PbsError, command, report, warn
+from windlass.pbs.jobs import Finder, JobId, PbsJob, is_listed, list_families
+from windlass.pbs.options import Option, check_format, latest, read_arguments
 from windlass.pbs.server import Server
 
 _WIDE_FLAGS = set("airnsuGMw")
+_FOR_JOBS = "aceGHiMnrstu"
 # Torque's status for a job ended by KILL. PSI/J takes it, and no other, to mean "cancelled".
 _CANCELLED_IN_JSON = 265
 
 
 @command("""\
-usage: qstat [-f [-1] | -x | -f -F json] [-c] [-t] [job_id... | queue...]
-       qstat [-a | -i | -r] [-n [-1]] [-s] [-G | -M] [-u user,...] [job_id... | queue...]
+usage: qstat [-f [-1] | -x | -f -F json] [-c] [-e] [-t] [job_id... | queue...]
+       qstat [-a | -i | -r | -H] [-n [-1]] [-s] [-w] [-G | -M] [-u user,...] [job_id... | queue...]
        qstat -Q [-f] [queue...] | -q [queue...] | -B [-f]
 
 Shows jobs: -f in full, -x as XML, -t with the members of arrays, -c without those that have ended,
--i only those that wait, -r only those that run, -n with their nodes, -s with the reason that they wait.
+-i only those that wait, -r only those that run, -H only those that have ended, -e none in routing queues,
+-n with their nodes, -s with the reason that they wait, -w with whole names, -G and -M with memory in gb or mw.
 -Q and -q show queues, and -B the server.""")
 def main(arguments: list[str]) -> int:
     options, operands = read_arguments(arguments, "1aBceEfF:GHilMnqQrRstu:wW:x")
     given = latest(options)
-    if "F" in given and given["F"].value.lower() != "json":
-        raise PbsError("-F takes only json", USAGE)
+    check_format(given)
     for flag in sorted(given.keys() & set("RW")):
         warn(f"-{flag} is ignored: Windlass has no such information")
+    view = next((flag for flag in "qBQ" if flag in given), None)
+    for flag in sorted(given.keys() & set(_FOR_JOBS + "fFx" * (view == "q"))) if view else ():
+        warn(f"-{flag} is ignored with -{view}")
     server, errors = Server.connect(), list[PbsError]()
-    if given.keys() & set("QqB"):
+    if view:
         lines = _queue_lines(server, given, operands, errors)
     else:
         lines = _job_lines(server, given, _select(server, given, operands, errors))
@@ -42,7 +46,6 @@ def main(arguments: list[str]) -> int:
 
 def _select(server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[PbsJob]:
     finder = Finder(server, operands)
-    users = {user.partition("@")[0] for user in given["u"].value.split(",")} if "u" in given else None
     states = "RE" if "r" in given else "QHW" if "i" in given else "C" if "H" in given else "QHWREC"
     states = states.replace("C", "") if "c" in given else states
     routing = _routing_queues(server) if "e" in given else set()
@@ -54,14 +57,14 @@ def _select(server: Server, given: dict[str, Option], operands: list[str], error
                 yield from family.expanded() if "t" in given and job_id.member is None else [family.pick(job_id)]
                 continue
             queue = operand.partition("@")[0]
-            selector = f"status.queue={server.queue(queue)['metadata']['name']}" if queue else None
+            names = server.queues_under(queue) if queue else set()
         except PbsError as error:
             errors.append(error)
             continue
-        for family in list_families(server, selector).values():
+        for family in list_families(server, f"status.queue={min(names)}" if len(names) == 1 else None).values():
             head = family.head
-            # Kubernetes user names are often addresses, which look like Torque's user@host.
-            if (users is None or head.user.partition("@")[0] in users) and head.queue not in routing:
+            in_queue = (not names or head.queue in names) and head.queue not in routing
+            if in_queue and ("u" not in given or is_listed(head.user, given["u"].value)):
                 yield from (job for job in (family.expanded() if "t" in given else [head]) if job.state in states)
 
 
@@ -87,7 +90,11 @@ def _job_lines(server: Server, given: dict[str, Option], jobs: Iterable[PbsJob])
         yield formats.as_xml("Job", ({"Job_Id": job.id, **job_attributes(job)} for job in jobs))
     else:
         for job in jobs:
-            yield from formats.as_text(f"Job Id: {job.id}", job_attributes(job), wrap=not given.keys() & set("1w"))
+            yield from formats.as_text(f"Job Id: {job.id}", job_attributes(job), wrap=_wraps(given))
+
+
+def _wraps(given: dict[str, Option]) -> bool:
+    return not given.keys() & set("1w")
 
 
 def _as_pbs_pro(job: PbsJob, attributes: Json) -> Json:
@@ -130,4 +137,4 @@ def _queue_lines(
             yield formats.as_xml(kind, ({"name": name, **attributes} for name, attributes in items))
         else:
             for name, attributes in items:
-                yield from formats.as_text(f"{kind}: {name}", attributes, wrap="1" not in given)
+                yield from formats.as_text(f"{kind}: {name}", attributes, wrap=_wraps(given))

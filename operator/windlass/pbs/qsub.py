@@ -13,7 +13,7 @@ from windlass.cluster.client import ApiError, Json
 from windlass.pbs import dependencies
 from windlass.pbs.command import FAILED, USAGE, PbsError, command, say, shown, warn
 from windlass.pbs.environment import Origin, is_text
-from windlass.pbs.jobs import PbsJob, jobs_path
+from windlass.pbs.jobs import PbsJob, abandon, jobs_path
 from windlass.pbs.options import Option, latest, read_arguments
 from windlass.pbs.script import Script, read_directives, read_script
 from windlass.pbs.server import Offline, Server
@@ -56,11 +56,11 @@ def main(arguments: list[str]) -> int:
     job = _submit(server, submission.manifest)
     if spec.get("interactive"):
         return _interact(server, job)
-    if submission.prints_id:
-        print(job.id, flush=True)
-    if not submission.blocks:
-        return 0
     with _cancelled_on_exit(server, job):
+        if submission.prints_id:
+            print(job.id, flush=True)
+        if not submission.blocks:
+            return 0
         status = _follow(server, job, lambda job: job.finished).exit_status or 0
     return status if 0 <= status < 256 else FAILED
 
@@ -75,7 +75,7 @@ def _read_job(flags: list[str], words: list[str]) -> tuple[list[Option], Script 
         return options, words
     if "I" in given and not operands:
         return options, None
-    if "I" in given and "x" in given and not Path(operands[0]).is_file():
+    if "I" in given and "x" in given and not os.path.isfile(operands[0]):  # noqa: PTH113
         return options, ["/bin/sh", "-c", operands[0]]
     script = read_script(operands[0] if operands and operands != ["-"] else None)
     prefix = given["C"].value if "C" in given else os.environ.get("PBS_DPREFIX", "#PBS")
@@ -161,12 +161,11 @@ def _follow(server: Server, job: PbsJob, done: Callable[[PbsJob], bool], deadlin
 
 @contextmanager
 def _cancelled_on_exit(server: Server, job: PbsJob) -> Iterator[None]:
-    """A job that someone waits for at a terminal must not hold nodes after they have gone."""
+    """A job must not hold nodes for someone who has gone, or who could not be told its id."""
     try:
         yield
     except BaseException:
-        with suppress(ApiError):
-            server.client.patch(job.path, {"spec": {"cancel": True}})
+        if abandon(server.client, job.path, job.metadata["uid"], job.number):
             say(f"job {job.id} is being deleted")
         raise
 

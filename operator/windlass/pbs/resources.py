@@ -9,7 +9,7 @@ from windlass.cluster.client import Json
 from windlass.pbs.chunks import GPU_NAMES, check_name, numa_as_select, parse_nodes, parse_select, quantity
 from windlass.pbs.command import Warn, shown
 from windlass.pbs.options import Option, blaming, split_list
-from windlass.pbs.values import format_clock, parse_count, parse_size, parse_walltime
+from windlass.pbs.values import format_clock, parse_count, parse_size, parse_truth, parse_walltime
 
 SHAPE_FIELDS = ("nodes", "ppn", "cpus", "ncpus", "chunks", "placement")
 _MEMORY_FIELDS = ("memoryPerNode", "memoryPerCpu")
@@ -111,7 +111,10 @@ class _Builder:
                     spec[field] = _plain_value(item)
         if threads := self._count("ompthreads"):
             self._env["OMP_NUM_THREADS"] = str(threads)
-        in_workdir = self._items.pop("wd", None) is not None
+        in_workdir = False
+        if item := self._items.pop("wd", None):
+            with blaming(item.option):
+                in_workdir = parse_truth(item.value or "y")
         for item in self._items.values():
             self._leave(item)
         return Request(spec, self._env, in_workdir)
@@ -146,9 +149,10 @@ class _Builder:
             return None
         with blaming(item.option):
             chunks = parse_nodes(item.value, self._is_property, self._warner(item))
-        if ppn := self._count("ppn"):
-            for chunk in chunks:
-                chunk.setdefault("ppn", ppn)
+        if beside := self._items.get("ppn"):
+            ppn = self._count("ppn")
+            if ppn not in [chunk.setdefault("ppn", ppn) for chunk in chunks]:
+                self._warner(beside)("ppn is ignored, since nodes= has its own")
         for name in ("ncpus", "cpus"):
             if total := self._items.get(name):
                 cpus, nodes = self._count(name) or 0, nodes_in({"chunks": chunks})
@@ -166,7 +170,7 @@ class _Builder:
         counts = {item.name: self._count(item.name) or 0 for item in given}
         per_node = self._count("ppn") or self._count("mppnppn")
         if not given:
-            return {"nodes": self._resources.get("nodes", 1), "ppn": per_node} if per_node else None
+            return {"nodes": nodes_in(self._resources), "ppn": per_node} if per_node else None
         item = min(given, key=lambda item: bool(item.option.line))
         for other in given:
             if counts[other.name] != counts[item.name] and bool(other.option.line) == bool(item.option.line):
@@ -202,24 +206,32 @@ class _Builder:
                 raise item.option.refusal("place takes free, pack or scatter, and shared or excl")
 
     def _gpus(self) -> None:
+        given = [self._items.pop(name) for name in GPU_NAMES if name in self._items]
         gres = self._items.get("gres")
         if gres and (match := re.fullmatch(r"gpus?(?:[:+@]([0-9]+))?", gres.value)):
-            self._items["gpus"] = self._items.pop("gres")._replace(name="gpus", value=match[1] or "1")
-        resources = self._resources
-        for name in GPU_NAMES:
-            if not (item := self._items.get(name)):
-                continue
-            gpus, nodes = self._count(name, 0) or 0, nodes_in(resources)
-            if gpus and resources.keys() & {"cpus", "ncpus"}:
-                # Spread over nodes, the job would take that many GPUs on each.
-                resources["placement"] = "SingleNode"
-            elif name != "gpus":  # Torque counts for each node, and PBS Pro for the whole job.
-                if gpus % nodes:
-                    raise item.option.refusal(f"{gpus} GPUs cannot be shared equally among {nodes} nodes")
-                gpus //= nodes
-            resources["gpusPerNode"] = gpus
-            for chunk in resources.get("chunks", ()):
-                chunk.pop("gpusPerNode", None)
+            given.append(self._items.pop("gres")._replace(name="gpus", value=match[1] or "1"))
+        if not given:
+            return
+        item = min(given, key=lambda item: bool(item.option.line))
+        gpus, resources = self._gpus_per_node(item), self._resources
+        for other in given:
+            if bool(other.option.line) == bool(item.option.line) and self._gpus_per_node(other) != gpus:
+                raise other.option.refusal("the job asks for two different numbers of GPUs")
+        if gpus and resources.keys() & {"cpus", "ncpus"}:
+            # Spread over nodes, the job would take that many GPUs on each.
+            resources["placement"] = "SingleNode"
+        resources["gpusPerNode"] = gpus
+        for chunk in resources.get("chunks", ()):
+            chunk.pop("gpusPerNode", None)
+
+    def _gpus_per_node(self, item: Item) -> int:
+        """Torque counts for each node, and PBS Pro for the whole job."""
+        with blaming(item.option):
+            gpus = parse_count(item.value, item.name, 0)
+        nodes = 1 if item.name == "gpus" else nodes_in(self._resources)
+        if gpus % nodes:
+            raise item.option.refusal(f"{gpus} GPUs cannot be shared equally among {nodes} nodes")
+        return gpus // nodes
 
     def _memory(self) -> None:
         """`mem` is for the whole job and `pmem` for each CPU. With both, the larger counts, as it did for Maui."""

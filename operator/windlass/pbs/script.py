@@ -25,6 +25,8 @@ class Script(NamedTuple):
 
 def read_script(path: str | None) -> Script:
     """From a file, or from standard input."""
+    if path == "":
+        raise PbsError("the script's name is empty")
     source = path or "STDIN"
     try:
         with Path(path).open("rb") if path else sys.stdin.buffer as file:

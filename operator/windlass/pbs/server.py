@@ -71,6 +71,14 @@ class Server(Offline):
             return queue
         raise PbsError(f"Unknown queue {shown(name)}", UNKNOWN_QUEUE)
 
+    def queues_under(self, name: str) -> set[str]:
+        """The names of a queue and its descendants. Only leaves hold jobs."""
+        found = {self.queue(name)["metadata"]["name"]}
+        parents = {queue["metadata"]["name"]: queue.get("spec", {}).get("parent") for queue in self.queues}
+        while children := {child for child, parent in parents.items() if parent in found} - found:
+            found |= children
+        return found
+
     def shared_path(self, path: str, *, writing: bool = False) -> str | None:
         # The longest mount decides, since one may lie within another.
         mounts = sorted(self.policy.get("sharedStorage", ()), key=lambda mount: -len(mount["mountPath"]))

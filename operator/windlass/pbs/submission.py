@@ -17,7 +17,7 @@ from windlass.pbs.output import Naming, expand_path, make_output
 from windlass.pbs.resources import make_request, read_items
 from windlass.pbs.script import Script
 from windlass.pbs.server import Offline
-from windlass.pbs.values import parse_count, parse_date, parse_priority
+from windlass.pbs.values import parse_count, parse_date, parse_priority, parse_truth
 
 FLAGS = "a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:Kl:L:m:M:nN:o:p:P:q:r:R:S:t:T:u:v:Vw:W:xXz"
 
@@ -81,7 +81,7 @@ def make_submission(
         spec["workingDir"] = start
     if interactive:
         spec |= {"interactive": True, "rerunnable": False}
-        for flag in sorted(given.keys() & {"o", "e"}):
+        for flag in sorted(given.keys() & set("oej")):
             warn(given[flag].about("it is ignored, since an interactive job writes to the terminal"))
     else:
         naming = Naming(name, workdir, variables, "" if not array else "-" if array.flag == "t" else ".")
@@ -92,7 +92,7 @@ def make_submission(
     stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40].rstrip("-") or "job"
     manifest = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"generateName": f"{stem}-"}, "spec": spec}
     waits = [wait for text, option in _overriding(attributes.get("depend", [])) for wait in parse_depend(text, option)]
-    blocks = "K" in given or any(_is_true(text) for text, _ in attributes.get("block", [])[-1:])
+    blocks = "K" in given or any(_truth(text, option) for text, option in attributes.get("block", [])[-1:])
     return Submission(manifest, waits, blocks, "z" not in given)
 
 
@@ -149,8 +149,9 @@ def _overriding(entries: list[tuple[str, Option]]) -> list[tuple[str, Option]]:
     return [entry for entry in entries if not entry[1].line] or entries
 
 
-def _is_true(text: str) -> bool:
-    return text.lower() in ("true", "t", "yes", "y", "1")
+def _truth(text: str, option: Option) -> bool:
+    with blaming(option):
+        return parse_truth(text)
 
 
 def _report_unsupported(given: dict[str, Option], origin: Origin, warn: Warn) -> None:
@@ -209,9 +210,7 @@ def _control(given: dict[str, Option], origin: Origin) -> Json:
     if option := given.get("p"):
         spec["priority"] = parse_priority(option)
     if option := given.get("r"):
-        if option.value.lower() not in ("y", "n", "yes", "no"):
-            raise option.refusal("write y or n")
-        spec["rerunnable"] = _is_true(option.value)
+        spec["rerunnable"] = _truth(option.value, option)
     if option := given.get("a"):
         with blaming(option):
             spec["startAfter"] = parse_date(option.value, origin.now)
@@ -245,6 +244,8 @@ def _program(program: Script | list[str] | None, given: dict[str, Option], warn:
         if not shell.startswith("/"):
             raise option.refusal("name the shell by its full path, such as /bin/bash")
     if program is None:
+        if "F" in given:
+            warn(given["F"].about("it is ignored: an interactive shell takes no arguments, but -I -x SCRIPT does"))
         return {"command": [shell, "-i"] if shell else ["/bin/sh", "-c", _LOGIN_SHELL]}
     spec: Json = {}
     if arguments := given.get("F"):
@@ -255,6 +256,8 @@ def _program(program: Script | list[str] | None, given: dict[str, Option], warn:
     if isinstance(program, list):
         if not all(map(is_text, program)):
             raise PbsError("the command is not UTF-8 text")
+        if option:
+            warn(option.about("it is ignored: it chooses the interpreter of a script, and this job runs a command"))
         return spec | {"command": program}
     if option and shell:
         # Torque's shell starts the script as a program, so a #! line has the last word. /bin/sh was bash there.

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from windlass.pbs.command import printable
 from windlass.pbs.jobs import PbsJob
 from windlass.pbs.values import MIB, format_clock, format_size
+from windlass.terminal import printable
 
 _BRIEF = "{:<25} {:<16} {:<15} {:>8} {} {:<15}"
 _WIDE = "{:<23} {:<11} {:<8} {:<16} {:>6} {:>5} {:>6} {:>9} {:>9} {} {:>9}"
@@ -29,7 +29,7 @@ def brief_table(jobs: Iterable[PbsJob]) -> Iterator[str]:
 
 
 def wide_table(jobs: Iterable[PbsJob], flags: Iterable[str]) -> Iterator[str]:
-    """Torque's "alternative" format. `n` adds the nodes (`1`: on the same line) and `s` the comment."""
+    """Torque's "alternative" format. `n` adds the nodes (`1`: on the same line), `s` the comment; `w` cuts no name."""
     from windlass.pbs import attributes
 
     for position, job in enumerate(jobs):
@@ -42,11 +42,10 @@ def wide_table(jobs: Iterable[PbsJob], flags: Iterable[str]) -> Iterator[str]:
             )
             yield _WIDE.format(*("-" * width for width in (23, 11, 8, 16, 6, 5, 6, 9, 9, 1, 9)))
         memory, walltime = attributes.memory(job), attributes.walltime(job)
+        names = ((job.user, 11), (job.queue, 8), (job.name, 16))
         row = _WIDE.format(
             job.id,
-            cell(job.user, 11),
-            cell(job.queue, 8),
-            cell(job.name, 16),
+            *(cell(text, None if "w" in flags else width) for text, width in names),
             _UNSET,
             attributes.node_count(job) or _UNSET,
             attributes.cpus(job),

@@ -10,6 +10,7 @@ MIB = 2**20
 _MOST = 1_000_000_000
 _LONGEST = 20 * 365 * 86400
 _WORD_BYTES = 8
+_YES, _NO = ("y", "yes", "t", "true", "1"), ("n", "no", "f", "false", "0")
 
 
 def parse_count(text: str, what: str, least: int = 1) -> int:
@@ -22,6 +23,12 @@ def parse_priority(option: Option) -> int:
     if not re.fullmatch(r"[-+]?[0-9]{1,4}", option.value) or not -1024 <= int(option.value) <= 1023:
         raise option.refusal("a priority is a whole number from -1024 to 1023")
     return int(option.value)
+
+
+def parse_truth(text: str) -> bool:
+    if text.lower() not in (*_YES, *_NO):
+        raise ValueError("write y or n, or true or false")
+    return text.lower() in _YES
 
 
 def parse_size(text: str, what: str) -> int:
