@@ -67,8 +67,6 @@ def values(site):
                 "parent": "physics",
                 "capacity": {"guarantee": shares, "maximum": shares | {"cpus": "100%", "memory": "64Gi"}},
                 "fairShare": {"target": 50},
-                # The default is a slot's share of the whole node, which the replicas' own memory cuts into.
-                "defaults": {"memoryPerCpu": "128Mi"},
             },
             "physics": {"submit": {"deny": {"users": ["bob"]}}},
         },
@@ -91,9 +89,9 @@ def until(gate):
     return f"until [ -e /shared/{gate} ]; do sleep 0.3; done"
 
 
-def assert_each_ran_once(site, names):
-    statuses = [site.wait(name, "Succeeded", timeout=150) for name in names]
-    assert [(site.sandbox.shared / f"{name}.starts").read_text() for name in names] == ["started\n"] * len(names)
+def assert_each_ran_once(site, jobs):
+    statuses = [site.wait(name, "Succeeded", timeout=150) for name in jobs]
+    assert [(site.sandbox.shared / f"{name}.starts").read_text() for name in jobs] == ["started\n"] * len(jobs)
     assert {status["attempt"] for status in statuses} == {1}
     ids = [job["status"]["id"] for job in site.jobs().values() if "id" in job.get("status", {})]
     assert len(set(ids)) == len(ids)

@@ -218,7 +218,7 @@ def test_a_second_sandbox_runs_beside_the_first_and_down_leaves_nothing(real_san
         )
         interface = json.loads(subprocess.check_output(["ip", "-j", "route", "get", sandbox.host_address[:-1] + "2"]))
         again = subprocess.run(up, capture_output=True, text=True)
-        assert again.returncode == 1 and "already running" in again.stderr
+        assert again.returncode == 2 and "already running" in again.stderr
         assert sandbox.host_address != real_sandbox.host_address
         os.kill(sandbox.pid("kube-apiserver"), signal.SIGKILL)  # `down` must not depend on a healthy cluster.
     finally:

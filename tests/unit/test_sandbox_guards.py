@@ -28,7 +28,7 @@ def test_without_root_it_offers_simulated_nodes(tmp_path, monkeypatch):
 
     result = CliRunner().invoke(app, ["up", "--dir", str(tmp_path / "new")])
 
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert "real nodes need root" in result.stderr
     assert "windlass sandbox up --simulated 4" in result.stderr
     assert not (tmp_path / "new").exists()

@@ -7,9 +7,11 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
+
+from windlass.cli.console import fail
 
 app = typer.Typer(help="A local Kubernetes cluster to try Windlass on.", no_args_is_help=True)
 
@@ -21,7 +23,7 @@ Directory = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps 
 def _require_linux() -> None:
     # Here too, since on Windows the sandbox's modules cannot even be imported.
     if platform.system() != "Linux":
-        _fail("the sandbox runs only on Linux. Use a Linux virtual machine, or kind with the Helm chart")
+        fail("the sandbox runs only on Linux. Use a Linux virtual machine, or kind with the Helm chart")
 
 
 @app.command()
@@ -56,7 +58,7 @@ def up(
                 progress(f"Metrics are at {deploy.deploy(sandbox, progress).metrics_url}")
             on_failure.pop_all()
     except cluster.SandboxError as error:
-        _fail(error)
+        fail(str(error))
     progress("The sandbox is up. To use it:")
     typer.echo(f"export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}")
     typer.echo(f'export PATH={shlex.quote(str(sandbox.bin))}:"$PATH"')
@@ -70,7 +72,7 @@ def down(directory: Directory = DEFAULT_DIRECTORY) -> None:
     try:
         cluster.down(directory)
     except cluster.SandboxError as error:
-        _fail(error)
+        fail(str(error))
     typer.echo(f"No sandbox is running in {directory} now.", err=True)
 
 
@@ -89,9 +91,4 @@ def user(
     try:
         typer.echo(cluster.Sandbox.load(directory).user_kubeconfig(name, [*(group or ()), *claims]))
     except (cluster.SandboxError, ValueError) as error:
-        _fail(error)
-
-
-def _fail(error: Exception | str) -> NoReturn:
-    typer.echo(f"error: {error}", err=True)
-    raise typer.Exit(1)
+        fail(str(error))

@@ -9,18 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from windlass.sandbox import cgroups, network, node, tools
-from windlass.sandbox.control_plane import (
-    API_SERVER,
-    CONTROLLER_MANAGER,
-    LOOPBACK,
-    ControlPlane,
-    client_directory,
-    probe,
-)
+from windlass.sandbox.control_plane import API_SERVER, CONTROLLER_MANAGER, ControlPlane, client_directory, probe
 from windlass.sandbox.errors import SandboxError
 from windlass.sandbox.handle import Sandbox
 from windlass.sandbox.layout import Layout, Record
 from windlass.sandbox.locks import locked
+from windlass.sandbox.network import LOOPBACK
 from windlass.sandbox.processes import Launch
 from windlass.sandbox.simulated import node_manifest
 

@@ -1,7 +1,6 @@
 """etcd, the API server, the controller manager, the scheduler and DNS, each as a plain process."""
 
 import json
-import ssl
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -10,11 +9,10 @@ from urllib.parse import urlsplit
 
 from windlass.sandbox import network, pki
 from windlass.sandbox.layout import Layout
-from windlass.sandbox.network import Subnet
+from windlass.sandbox.network import LOOPBACK, Subnet
 
 API_SERVER = "kube-apiserver"
 CONTROLLER_MANAGER = "kube-controller-manager"
-LOOPBACK = "127.0.0.1"
 # At their defaults of 20 and 50 requests a second, these limits are what a benchmark would measure.
 CLIENT_FLAGS = ("--kube-api-qps=2000", "--kube-api-burst=4000", "--leader-elect=false", "--secure-port=0")
 
@@ -157,15 +155,9 @@ def client_directory(layout: Layout) -> Path:
     return layout.state / "tls" / "admin"
 
 
-def client_context(directory: Path) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=directory / "ca.crt")
-    context.load_cert_chain(directory / "tls.crt", directory / "tls.key")
-    return context
-
-
 def probe(layout: Layout, url: str, path: str) -> Any:
     """Return what the API server has at a path, or None while it has nothing. Far cheaper to poll than kubectl."""
-    connection = HTTPSConnection(urlsplit(url).netloc, timeout=5, context=client_context(client_directory(layout)))
+    connection = HTTPSConnection(urlsplit(url).netloc, timeout=5, context=pki.client_context(client_directory(layout)))
     try:
         connection.request("GET", path)
         response = connection.getresponse()

@@ -3,7 +3,6 @@
 import base64
 import json
 import sys
-import time
 import urllib.request
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,14 +13,14 @@ from windlass.api.base import Json
 from windlass.api.crds import definitions
 from windlass.controller import install
 from windlass.sandbox.cluster import Sandbox, SandboxError
+from windlass.sandbox.images import BUSYBOX
 
 NAMESPACE = "windlass-system"
 OPERATOR = "windlass-operator"  # Both the process and its user.
-IMAGE = "localhost/busybox:1"
+IMAGE = BUSYBOX
 SHARED = "/shared"
 FALLBACK_ID = 1000
 _RBAC = "rbac.authorization.k8s.io"
-_START_SECONDS = 90
 
 
 class Operator(NamedTuple):
@@ -115,22 +114,12 @@ def wait_until_ready(sandbox: Sandbox, operator: Operator) -> None:
             return True
         return False
 
-    _wait(sandbox, operator, is_ready)
-
-
-def _wait(sandbox: Sandbox, operator: Operator, holds: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    while not holds():
-        if time.monotonic() > deadline or not sandbox.pid(operator.process):
-            tail = "\n".join(sandbox.log(operator.process).read_text(errors="replace").splitlines()[-15:])
-            raise SandboxError(f"the operator did not become ready. Its log ends:\n{tail}")
-        time.sleep(0.1)
+    sandbox.wait_until(is_ready, "the operator was ready", operator.process)
 
 
 def direct_webhooks(sandbox: Sandbox, operator: Operator) -> None:
     """Sends admission to this operator, and returns once the API server does so."""
-    authority = sandbox.serving_certificate("webhook-client", [sandbox.host_address]) / "ca.crt"
-    bundle = base64.b64encode(authority.read_bytes()).decode()
+    bundle = base64.b64encode(sandbox.authority_certificate.read_bytes()).decode()
     url = f"https://{sandbox.host_address}:{operator.webhook_port}"
     apply(sandbox, install.webhook_configurations(OPERATOR, lambda path: {"url": url + path, "caBundle": bundle}))
     probe = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"name": "probe"}, "spec": {}}
@@ -142,7 +131,7 @@ def direct_webhooks(sandbox: Sandbox, operator: Operator) -> None:
             return "denied the request" in str(error)
         return False
 
-    _wait(sandbox, operator, is_refused_by_windlass)
+    sandbox.wait_until(is_refused_by_windlass, "the API server called the webhook", operator.process)
 
 
 def deploy(sandbox: Sandbox, progress: Callable[[str], None], *flags: str) -> Operator:

@@ -1,7 +1,7 @@
 """What can be done with a running sandbox: use it as anyone, run processes beside it, and break it on purpose."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from signal import SIGTERM
 from typing import Self
@@ -24,6 +24,7 @@ class Sandbox:
         self.nodes = list(record.nodes)  # The real ones.
         self.host_address = record.host_address  # Where the API server and pods reach the host.
         self.api_url = record.api_url
+        self.authority_certificate = layout.authority.certificate
 
     @classmethod
     def load(cls, directory: Path) -> Self:
@@ -63,10 +64,12 @@ class Sandbox:
         """Start a process again as it was first started, after stopping it if it runs."""
         pid = self._processes.restart(name)
         if name == control_plane.API_SERVER:
-            self._processes.wait_until(
-                lambda: control_plane.probe(self._layout, self.api_url, "/readyz"), "it was ready", name
-            )
+            self.wait_until(lambda: control_plane.probe(self._layout, self.api_url, "/readyz"), "it was ready", name)
         return pid
+
+    def wait_until(self, condition: Callable[[], object], what: str, name: str) -> None:
+        """Fail with the log of process `name` if that exits first, or takes too long."""
+        self._processes.wait_until(condition, what, name)
 
     def pid(self, name: str) -> int | None:
         return self._processes.pid(name)

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from windlass.sandbox.errors import SandboxError
+from windlass.sandbox.network import LOOPBACK
 from windlass.sandbox.pki import Authority
 from windlass.sandbox.processes import Processes
 
@@ -25,7 +26,7 @@ class Record(BaseModel):
     made_bin: bool
     nodes: list[str]
     api_url: str = ""
-    host_address: str = "127.0.0.1"
+    host_address: str = LOOPBACK
 
 
 @dataclass(frozen=True)

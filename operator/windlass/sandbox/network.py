@@ -20,6 +20,7 @@ from windlass.sandbox.processes import Processes
 
 HUB = "hub-network"
 BRIDGE = "bridge0"
+LOOPBACK = "127.0.0.1"
 MAX_NODES = 64
 
 _ports_given: set[int] = set()
@@ -109,7 +110,7 @@ def remove_host_link(sandbox_id: str) -> None:
 def free_port(address: str) -> int:
     """Return a port below the ephemeral range, so that no outgoing connection takes it before its server starts."""
     for port in random.SystemRandom().sample(range(20000, 32768), 200):
-        if port not in _ports_given and all(_can_bind(host, port) for host in {address, "127.0.0.1"}):
+        if port not in _ports_given and all(_can_bind(host, port) for host in {address, LOOPBACK}):
             _ports_given.add(port)
             return port
     raise SandboxError(f"found no free port on {address}")

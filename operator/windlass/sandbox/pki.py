@@ -2,6 +2,7 @@
 
 import base64
 import ipaddress
+import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -95,6 +96,13 @@ class Authority:
         if hosts:
             builder = builder.add_extension(x509.SubjectAlternativeName(map(_host_name, hosts)), critical=False)
         return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM), _pem(key)
+
+
+def client_context(directory: Path) -> ssl.SSLContext:
+    """For a client whose certificate `Authority.issue` wrote to this directory."""
+    context = ssl.create_default_context(cafile=directory / "ca.crt")
+    context.load_cert_chain(directory / "tls.crt", directory / "tls.key")
+    return context
 
 
 def write_signing_key(path: Path) -> None:

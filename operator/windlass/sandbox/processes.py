@@ -16,6 +16,7 @@ from windlass.sandbox.commands import SYSTEM_PATH
 from windlass.sandbox.errors import SandboxError
 
 GRACE_SECONDS = 10
+WAIT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -111,14 +112,14 @@ class Processes:
         """Return the words that run a command in the network namespace of a process."""
         return ["nsenter", f"--net=/proc/{self.running_pid(name)}/ns/net"]
 
-    def wait_until(self, condition: Callable[[], object], what: str, name: str, timeout: float = 120) -> None:
+    def wait_until(self, condition: Callable[[], object], what: str, name: str) -> None:
         """Wait for something that process `name` should bring about, and fail with its log if it does not."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + WAIT_SECONDS
         while not condition():
             if not self.pid(name):
                 raise self.failure(name, f"{name} exited before {what}")
             if time.monotonic() > deadline:
-                raise self.failure(name, f"{timeout:g} seconds passed before {what}")
+                raise self.failure(name, f"{WAIT_SECONDS} seconds passed before {what}")
             time.sleep(0.05)
 
     def failure(self, name: str, message: str) -> SandboxError:

@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import math
-import ssl
 import sys
 import time
 from collections.abc import AsyncIterator, Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import aiohttp
 
+from windlass.sandbox.pki import client_context
 from windlass.sandbox.simulated import SIMULATED_LABEL
 from windlass.sandbox.simulated.lifecycle import Json, Remove, Report, Wait, next_step
 
@@ -148,9 +148,7 @@ async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
 
 
 async def main(url: str, credentials: Path) -> None:
-    context = ssl.create_default_context(cafile=credentials / "ca.crt")
-    context.load_cert_chain(credentials / "tls.crt", credentials / "tls.key")
-    connector = aiohttp.TCPConnector(ssl=context)
+    connector = aiohttp.TCPConnector(ssl=client_context(credentials))
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=5)
     headers = {"User-Agent": "simulated-kubelet", "Accept-Encoding": "identity"}
     async with (
