@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 import yaml
@@ -41,6 +42,13 @@ def test_the_schema_and_the_manual_know_every_value():
     manual = (CHART.parents[1] / "docs/install.md").read_text()
     assert schema["properties"].keys() - {"global"} == values.keys()
     assert [key for key in values if f"`{key}" not in manual] == []
+
+
+@pytest.mark.parametrize("page", ["install", "credentials", "monitoring"])
+def test_the_manuals_values_pass_the_schema_and_take_effect(page, default):
+    manual = (CHART.parents[1] / f"docs/{page}.md").read_text()
+    values = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    assert render(**values).keys() > default.keys()
 
 
 @pytest.mark.parametrize(
