@@ -7,7 +7,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.importing import EXAMPLES, Import, needs_samples, queue, sample_sites, xml
+from tests.support.importing import EXAMPLES, Import, needs_samples, queue, sample_sites, server, xml
 from windlass.api.manifests import ManifestError
 from windlass.cli.main import app
 from windlass.importers.source import LARGEST_FILE
@@ -74,6 +74,7 @@ REFUSED = [
     ("yarn", ENTITIES, "yarn:1: XML entities are not expanded"),
     ("yarn", '<!DOCTYPE c SYSTEM "absent.dtd">\n<configuration>&a;</configuration>', "yarn:2: XML entities are not"),
     ("yarn", "<configuration>\n<property>\n</configuration>", "yarn:3: not valid XML: mismatched tag"),
+    ("yarn", '<?xml version="1.0" encoding="GBK"?><configuration/>', "yarn:1: the XML declares an encoding"),
     ("yarn", "<allocations/>", "expected <configuration>, but found <allocations>"),
     ("yarn", "<configuration/>", "root.queues names no queue"),
     ("yarn", "<configuration>" + "<a>" * 99, "nest deeper than the limit of 16"),
@@ -87,6 +88,55 @@ REFUSED = [
 def test_bad_input_is_refused_with_its_place_and_cause(kind, content, message):
     with pytest.raises(ManifestError, match=re.escape(message)):
         Import(**{kind: content})
+
+
+def lines(template, count):
+    return "".join(template.format(n) + "\n" for n in range(count))
+
+
+def names(template, count):
+    return ",".join(map(template.format, range(count)))
+
+
+EFFECTS, COMPARISONS = "over the limit of 500,000 effects", "over the limit of 3,000,000 comparisons"
+MULTIPLYING = {
+    "host lists by nodes": ({"nodes": "n[1-9999]", "maui": lines("SRCFG[r{}] HOSTLIST=n", 60)}, EFFECTS),
+    "a default class by queues": (
+        {"qmgr": "c q " + names("q{}", 1000), "maui": lines("CLASSCFG[DEFAULT] MAXJOB[USER:u{}]=1", 600)},
+        EFFECTS,
+    ),
+    "an inherited ACL by leaves": (
+        {"yarn": xml({"root.queues": names("q{}", 200), "root.acl_submit_applications": names("u{}", 5000)})},
+        EFFECTS,
+    ),
+    "two properties by queues": (
+        {"nodes": "n[1-5000] a\nm[1-5000] b", "qmgr": lines("c q q{} resources_default.neednodes=a:b", 400)},
+        COMPARISONS,
+    ),
+    "reservations": ({"maui": lines("SRCFG[r{}] TASKCOUNT=1", 2001)}, "over the limit of 2,000 reservations"),
+    "denials": ({"qmgr": queue(acl_user_enable=1, acl_users=names("-u{}", 201))}, "over the limit of 200 denials"),
+}
+
+
+@pytest.mark.parametrize(("files", "message"), MULTIPLYING.values(), ids=MULTIPLYING)
+def test_small_files_that_multiply_are_refused(files, message):
+    with pytest.raises(ManifestError, match=rf"^\w+:\d+: .*{message}$"):
+        Import(**files)
+
+
+def test_the_most_host_lists_on_the_most_nodes():
+    done = Import(nodes="n[0000-9999]", maui=lines("SRCFG[r{0}] HOSTLIST=^N{0:03}[27]$", 200))
+    assert [done.spec(f"NodePool/r{n}")["nodeNames"] for n in (0, 199)] == [["n0002", "n0007"], ["n1992", "n1997"]]
+
+
+def test_the_longest_lists_of_server_hosts_intersect():
+    hosts = {"acl_hosts": names("*.a{}.org", 1000), "submit_hosts": names("*.b{}.org", 999) + ",in*.a7.org"}
+    assert Import(qmgr=server(acl_host_enable=True, **hosts)).spec()["submit"] == {"hosts": ["in*.a7.org"]}
+
+
+def test_the_server_host_is_one_host():
+    with pytest.raises(ManifestError, match="is not a host name"):
+        Import(qmgr=queue(), server_host="*")
 
 
 @pytest.mark.timeout(20)

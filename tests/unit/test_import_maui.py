@@ -68,6 +68,7 @@ WARNINGS = {
     "FSUSERWEIGHT 9\nUSERCFG[ann] FSTARGET=5": "maui:2: warning: FSPOLICY is off",
     "FSPOLICY PSDEDICATED": "maui:1: warning: Maui did not recognise PSDEDICATED",
     "CREDWEIGHT 0\nGROUPWEIGHT 1\nGROUPCFG[a] PRIORITY=5": "maui:3: warning: CREDWEIGHT is 0",
+    "SRCFG[r] PARTITION=typo": 'maui:1: warning: No NODECFG puts a node in partition "typo"',
     "queuetimeweight 5": "maui:1: warning: Maui knew names only in capitals",
     "GROUPCFG[a] QDEF=typo": 'maui:1: warning: No QOSCFG defines "typo"',
 }
@@ -89,8 +90,22 @@ def test_classes_add_to_the_queues_of_the_dump():
     assert set(done.site.queues) == {"a", "b"}
 
 
-def test_a_secret_stays_out_of_the_report():
-    assert "hunter2" not in Import(maui="CLIENTCFG[RM:base] CSKEY=hunter2").report
+def test_a_default_that_every_class_replaces_is_not_a_loss():
+    done = Import(maui="CLASSCFG[DEFAULT] PRIORITY=1\nCLASSCFG[a] PRIORITY=2")
+    assert (done.spec("Queue/a"), done.unsupported) == ({"priority": 2}, [])
+
+
+def test_where_a_class_and_its_queue_disagree():
+    text = queue("a", priority=1, resources_default__walltime=60) + queue("b")
+    done = Import(qmgr=text, maui="CLASSCFG[DEFAULT] DEFAULT.WCLIMIT=120\nCLASSCFG[a] PRIORITY=2")
+    assert [done.spec(f"Queue/{name}")["defaults"]["walltime"] for name in "ab"] == ["1m", "2m"]
+    assert done.spec("Queue/a")["priority"] == 2
+    assert "maui:2: warning: This replaces the queue's Priority" in done.warnings
+
+
+@pytest.mark.parametrize("attribute", ["CSKEY=hunter2", "cskey = hunter2", 'KEY="my hunter2"'])
+def test_a_secret_stays_out_of_the_report(attribute):
+    assert "hunter2" not in Import(maui=f"CLIENTCFG[RM:base] {attribute}").report
 
 
 def lists(on_classes="", on_group=""):
@@ -128,6 +143,11 @@ def test_lists_that_worked_are_not():
     assert [word for word in ("QOSWEIGHT", "resolves", "groupPriorities") if word in warnings] == []
 
 
+def test_the_report_says_where_the_diagnosis_ends():
+    text = "".join(f"USERCFG[u{n}] QDEF=a\nCLASSCFG[c{n}] QDEF=a\n" for n in range(101))
+    assert "maui:199: warning: The import works out Maui's QoS for 10,000 pairs" in Import(maui=text).warnings
+
+
 def with_nodes(done):
     return Site(done.reread(), [builders.node(f"c{number}") for number in range(14)])
 
@@ -143,9 +163,27 @@ def test_a_permanent_reservation_binds_its_class_and_keeps_others_off():
 
 
 def test_without_nodes_a_host_list_is_spelled_out():
-    done = Import(maui="SRCFG[own] PERIOD=INFINITY CLASSLIST=a HOSTLIST=^c[1-2]$,C(7|8),gpu.*")
-    assert done.spec("NodePool/own")["nodeNames"] == ["c1", "c2", "c7", "c8"]
+    done = Import(maui="SRCFG[own] PERIOD=INFINITY CLASSLIST=a HOSTLIST=^c[1-2]$,C(7|8),gpu.*,n\\d,a\\.[Y-_]")
+    assert done.spec("NodePool/own")["nodeNames"] == ["c1", "c2", "c7", "c8", "a.y", "a.z"]
     assert "pool.windlass.dev/own=true" in done.warnings
+
+
+def test_a_match_stays_within_one_name():
+    done = Import(nodes="a1\nb2\nb\nab", maui="SRCFG[r] HOSTLIST=1[^x]b,^b$")
+    assert done.spec("NodePool/r")["nodeNames"] == ["b"]
+
+
+def test_a_queue_and_a_reservation_of_one_name_keep_their_own_nodes():
+    text = queue("gpu", resources_default__neednodes="a:b")
+    done = Import(qmgr=text, nodes="c0 a b\nc1 a c", maui="SRCFG[gpu] NODEFEATURES=a,c")
+    site = with_nodes(done)
+    assert [host.name for host in site.hosts_of("gpu")] == ["c0"]
+    assert nodes_of(site, site.reservations["gpu"].spec) == ["c1"]
+
+
+def test_a_reservation_of_no_tasks_is_not_a_loss():
+    done = Import(maui="SRCFG[r] TASKCOUNT=0 PERIOD=DAY USERLIST=ann")
+    assert (done.site.reservations, done.unsupported) == ({}, [])
 
 
 ALL_DAY = {"startTime": "00:00", "duration": "24h"}

@@ -63,6 +63,12 @@ def test_queue_attributes(attributes, spec):
     assert (done.spec("Queue/q"), done.unsupported) == (OPEN | spec, [])
 
 
+def test_entries_can_be_taken_off_a_list():
+    text = server(max_run="[u:ann=1],[u:bo=2]", managers="a@h,b@h") + "s s max_run -= [u:ann]\ns s managers -= b@h"
+    spec = Import(qmgr=text).spec()
+    assert (list(spec["users"]), spec["managers"]) == (["bo"], {"users": ["a@h"]})
+
+
 def test_a_queue_is_closed_until_the_file_opens_it():
     assert Import(qmgr="create queue q").spec("Queue/q") == {"enabled": False, "started": False}
 
@@ -110,6 +116,11 @@ def test_a_limit_on_one_user_in_one_queue_holds_everywhere_and_loosens_nothing()
     limits = {name: entry["limits"]["runningJobs"] for name, entry in done.spec()["users"].items()}
     assert limits == {"*": 10, "cy": 20, "ann": 3, "bo": 10}
     assert done.unsupported == ["queue q max_run = [u:ann=3]", "queue q max_run = [u:bo=30]"]
+
+
+def test_a_limit_for_an_impossible_name_is_left_out():
+    done = Import(qmgr=server(max_run=f"[u:ann=1],[u:{'x' * 254}=1]"))
+    assert (list(done.spec()["users"]), len(done.unsupported)) == (["ann"], 1)
 
 
 def test_what_cannot_be_kept_is_reported_with_its_effect():

@@ -1,11 +1,23 @@
 """A manifest under construction. Writing a field and reporting it are one step, so the two cannot disagree."""
 
+import json
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from windlass.api.base import Json, Resource
 from windlass.api.manifests import ManifestError, parse, without_nulls
 from windlass.importers.source import MOST_ENTRIES, Setting
+
+
+@lru_cache(maxsize=4096)
+def _problem(kind: type[Resource], spec: str) -> str | None:
+    """Remembered, since a default gives many queues, nodes or users the same value."""
+    try:
+        parse(kind, {"spec": json.loads(spec)})
+    except ManifestError as error:
+        return str(error)
+    return None
 
 
 class Draft:
@@ -16,6 +28,7 @@ class Draft:
         self.name = name
         self.spec: Json = {} if spec is None else spec
         self._prefix = prefix
+        self._entries: dict[str, set[str]] = {}  # Of the lists that `extend` adds to.
 
     @property
     def title(self) -> str:
@@ -43,12 +56,14 @@ class Draft:
 
     def put(self, setting: Setting, path: str, value: object) -> bool:
         """Sets a field for a setting. A value that the model refuses makes the setting unsupported."""
-        probe = Draft(self.kind, self.name, prefix=self._prefix)
+        probe = Draft(self.kind, self.name)
+        if self._prefix:
+            # Under any valid name a value is judged alike, so thousands of users can share one answer.
+            table, key = self._prefix
+            probe = probe.entry(table, "NAME" if 0 < len(key) <= 253 and key.isprintable() else key)
         probe.set(path, value)
-        try:
-            parse(self.kind, {"spec": probe.spec})
-        except ManifestError as error:
-            setting.unsupported(f"left out, so it no longer holds: {self.title} {error}")
+        if problem := _problem(self.kind, json.dumps(probe.spec)):
+            setting.unsupported(f"left out, so it no longer holds: {self.title} {problem}")
             return False
         self.set(path, value)
         setting.translated(self.field(path))
@@ -62,11 +77,13 @@ class Draft:
     def extend(self, setting: Setting, path: str, value: str) -> None:
         if len(value) > 253:
             raise setting.error("a name has at most 253 characters")
-        if self.get(path) is None:
+        if path not in self._entries:
+            self._entries[path] = set()
             self.set(path, [])
-        if len(self.get(path)) == MOST_ENTRIES:
-            raise setting.error(f"the list is over the limit of {MOST_ENTRIES:,} entries")
-        if value not in self.get(path):
+        if value not in (entries := self._entries[path]):
+            if len(entries) == MOST_ENTRIES:
+                raise setting.error(f"the list is over the limit of {MOST_ENTRIES:,} entries")
+            entries.add(value)
             self.get(path).append(value)
         setting.translated(self.field(path))
 

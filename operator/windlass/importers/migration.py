@@ -7,12 +7,13 @@ from windlass.api.base import Resource
 from windlass.api.manifests import ManifestError
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.api.queue import Queue
+from windlass.api.reservation import Reservation
 from windlass.importers.draft import Draft
 from windlass.importers.names import Names
 from windlass.importers.pools import Layout
 from windlass.importers.source import Setting
 
-MOST_QUEUES = 2_000
+MOST_QUEUES = MOST_RESERVATIONS = 2_000
 LARGEST_OUTPUT = 8 * 2**20
 _LARGEST_ANNOTATION = 250_000  # `kubectl apply` keeps a copy of the object in one.
 _TABLES = {"User": "users", "Group": "groups", "Account": "accounts"}
@@ -27,10 +28,10 @@ class Migration:
         self.queues: dict[str, Draft] = {}  # By legacy name.
         self.queue_names = Names("queue")
         self.layout = Layout()
-        self.reservations: list[Draft] = []
-        self.reservation_names = Names("reservation")
         self.notes: list[str] = []
         self.queue_priorities: list[Setting] = []
+        self._reservations: list[Draft] = []
+        self._reservation_names = Names("reservation")
         self._named_limits: list[tuple[Setting, Draft, str, str, str, int]] = []
 
     def add_queues(self, declared: Mapping[str, Setting]) -> None:
@@ -46,6 +47,14 @@ class Migration:
             if queue.name != legacy:
                 queue.extend(setting, "aliases", legacy)
 
+    def add_reservation(self, setting: Setting, legacy: str, pools: list[Draft]) -> Draft:
+        if len(self._reservations) == MOST_RESERVATIONS:
+            raise setting.error(f"the site is over the limit of {MOST_RESERVATIONS:,} reservations")
+        setting.count_effects(len(pools))
+        spec = {"nodePools": [pool.name for pool in pools]}
+        self._reservations.append(Draft(Reservation, self._reservation_names.fresh(legacy), spec))
+        return self._reservations[-1]
+
     def queue_name(self, setting: Setting, legacy: str) -> str:
         """The name to refer to a queue by. It may be defined elsewhere, so an unknown one is kept."""
         if legacy in self.queues:
@@ -58,6 +67,7 @@ class Migration:
 
     def limit_one_in_queue(self, setting: Setting, holder: Draft, kind: str, name: str, field: str, most: int) -> None:
         """A limit on one user, group or account within one queue or QoS, for which there is no field."""
+        setting.count_effects()
         self._named_limits.append((setting, holder, kind, name, field, most))
 
     def settle_named_limits(self) -> None:
@@ -101,13 +111,16 @@ class Migration:
             if (total := total + size) > LARGEST_OUTPUT:
                 raise ManifestError(f"at {draft.title} the manifests pass the limit of {LARGEST_OUTPUT // 2**20} MiB")
             if size > _LARGEST_ANNOTATION:
-                self.notes.append(f"{draft.title} is too large for plain `kubectl apply`: add --server-side.")
+                self.notes.append(
+                    f"{draft.title} ({size // 1024:,} KiB) is too large for plain `kubectl apply`: add --server-side. "
+                    "By default etcd stores at most 1.5 MiB of an object, its managedFields included."
+                )
 
     def finish(self) -> list[Resource]:
         self._close_impossible_queues()
         self._note_default_queue()
         pools = self.layout.finish(self.notes)
         policy = [self.policy] if self.policy.spec else []
-        drafts = [*pools, *self.queues.values(), *self.reservations, *policy]
+        drafts = [*pools, *self.queues.values(), *self._reservations, *policy]
         self._check_sizes(drafts)
         return [draft.build() for draft in drafts]

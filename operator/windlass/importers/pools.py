@@ -1,7 +1,7 @@
 """The old site's nodes as NodePools, and the pools that each queue is bound to."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from windlass.api.nodepool import NodePool
@@ -20,13 +20,13 @@ class Machine:
     name: str
     setting: Setting
     slots: tuple[int, Setting] | None = None
-    resources: dict[str, Setting] = field(default_factory=dict)  # PBS Pro's site-defined ones.
 
 
 class Layout:
     def __init__(self) -> None:
         self.machines: dict[str, Machine] = {}
         self.pools: dict[tuple[str, str], Draft] = {}
+        self.offers: dict[str, dict[str, Setting]] = {}  # PBS Pro's site-defined resources, and then by node.
         self.allocation: tuple[Setting, str] | None = None
         self.count_slots = False  # Whether a node without np has a slot for each core, and not just one.
         self._names = Names("pool")
@@ -65,11 +65,13 @@ class Layout:
                 raise setting.error(f"the site is over the limit of {MOST_POOLS:,} pools")
             self.pools[purpose, legacy] = Draft(NodePool, self._names.fresh(legacy))
         pool = self.pools[purpose, legacy]
-        self._members.setdefault(pool, {}).update(dict.fromkeys(nodes))
+        added = dict.fromkeys(nodes)
+        setting.count_effects(len(added))
+        self._members.setdefault(pool, {}).update(added)
         return pool
 
-    def members(self, pool: Draft) -> list[str]:
-        return list(self._members.get(pool, ()))
+    def members(self, pool: Draft) -> Collection[str]:
+        return self._members.get(pool, {}).keys()
 
     @cached_property
     def every_node(self) -> list[Draft]:
@@ -102,6 +104,13 @@ class Layout:
             self.select_by_label(setting, pool, f'No node in the files has "{name}", so jobs that need it cannot run')
         return pool
 
+    def partition(self, setting: Setting, name: str) -> Draft:
+        """The pool of a partition that a setting asks for, and that no node may be in."""
+        pool = self.pool(setting, "partition", name)
+        if not self.members(pool):
+            self.select_by_label(setting, pool, f'No NODECFG puts a node in partition "{name}"')
+        return pool
+
     def select_by_label(self, setting: Setting, pool: Draft, reason: str) -> None:
         """For a pool whose nodes the files do not name. It is empty until they are labelled, which fails closed."""
         pool.set("nodeSelector", {"matchLabels": {LABEL_PREFIX + pool.name: "true"}})
@@ -111,6 +120,7 @@ class Layout:
 
     def bind(self, setting: Setting, queue: Draft, pools: list[Draft]) -> None:
         """Keeps a queue to the union of these pools. Where a queue has several bindings, all hold."""
+        setting.count_effects(len(pools))
         self._bindings.setdefault(queue, []).append((setting, pools))
 
     def bind_to_property(self, setting: Setting, queue: Draft, name: str) -> None:
@@ -124,11 +134,13 @@ class Layout:
         pool.put(setting, "dedicated", True)
         self._reserved.setdefault(queue, []).append((setting, pool))
 
-    def intersection(self, setting: Setting, user: str, bindings: list[list[Draft]]) -> Draft:
+    def intersection(self, setting: Setting, purpose: str, user: str, bindings: list[list[Draft]]) -> Draft:
+        """The pool of the nodes that are in every binding. A queue and a reservation of one name get one each."""
+        pools = [pool for pools in bindings for pool in pools]
+        setting.count_comparisons(sum(len(self.members(pool)) for pool in pools))
         first, *others = ([node for pool in pools for node in self.members(pool)] for pools in bindings)
         common = set(first).intersection(*others)
-        own = self.pool(setting, "intersection", f"{user}-nodes", (node for node in first if node in common))
-        pools = [pool for pools in bindings for pool in pools]
+        own = self.pool(setting, f"{purpose} intersection", f"{user}-nodes", (node for node in first if node in common))
         if any(all(pool.get("dedicated") for pool in pools) for pools in bindings):
             own.set("dedicated", True)
         labels = [pool.get("nodeSelector.matchLabels") for pool in pools]
@@ -146,8 +158,9 @@ class Layout:
                 setting.translated(queue.field("nodePools"))
         for queue, bindings in self._bindings.items():
             choices = [list(pools) for pools in dict.fromkeys(tuple(pools) for _, pools in bindings)]
-            pools = choices[0] if len(choices) == 1 else [self.intersection(bindings[0][0], queue.name, choices)]
-            queue.set("nodePools", [pool.name for pool in pools])
+            if len(choices) > 1:
+                choices = [[self.intersection(bindings[0][0], "queue", queue.name, choices)]]
+            queue.set("nodePools", [pool.name for pool in choices[0]])
             for setting, _ in bindings:
                 setting.translated(queue.field("nodePools"))
 
@@ -166,7 +179,7 @@ class Layout:
         for pool in pools:
             # A pool with neither names nor a selector would hold every node.
             if self.members(pool) or pool.get("nodeSelector") is None:
-                pool.set("nodeNames", self.members(pool))
+                pool.set("nodeNames", list(self.members(pool)))
             if self.allocation:
                 pool.put(self.allocation[0], "allocation", self.allocation[1])
         if named := list(dict.fromkeys(node for pool in pools for node in self.members(pool))):

@@ -10,6 +10,7 @@ from windlass.importers.maui.translate import translate_maui
 from windlass.importers.migration import Migration
 from windlass.importers.report import Report
 from windlass.importers.source import Source
+from windlass.importers.torque.acl import is_literal
 from windlass.importers.torque.nodes import read_nodes, translate_nodes
 from windlass.importers.torque.qmgr import read_qmgr
 from windlass.importers.torque.translate import translate_qmgr
@@ -34,7 +35,7 @@ def import_site(
     server_host: str | None = None,
 ) -> Imported:
     """Raises ManifestError, with the file, line and cause, for input that cannot be read."""
-    if server_host is not None and not is_host_pattern(server_host):
+    if server_host is not None and not (is_host_pattern(server_host) and is_literal(server_host)):
         raise ManifestError(f'the server host "{server_host}" is not a host name')
     dump = read_qmgr(qmgr) if qmgr else None
     machines = read_nodes(nodes) if nodes else {}

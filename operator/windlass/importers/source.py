@@ -11,6 +11,9 @@ LARGEST_FILE = 4 * 2**20
 LONGEST_LINE = 65_536
 MOST_LINES = MOST_SETTINGS = 100_000
 MOST_ENTRIES = 10_000  # In one list.
+# Ranges, defaults and patterns multiply, so the size of a file does not bound the work that it makes. These do.
+MOST_EFFECTS = 500_000
+MOST_COMPARISONS = 3_000_000
 
 _KINDS = {
     "--yarn": ("XML", re.compile("<")),
@@ -42,26 +45,51 @@ def clipped(text: str, most: int = 60) -> str:
 class Setting:
     """One value on one line. Each entry of a list is a setting of its own."""
 
-    file: str
+    source: "Source"
     line: int
     text: str
     value: str
     outcomes: dict[str, Verdict] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
 
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    def count_effects(self, count: int = 1) -> None:
+        self.source.effects += count
+        if self.source.effects > MOST_EFFECTS:
+            raise self.error(
+                f"counted for each queue, pool and node that they apply to, the file's settings are over the limit of "
+                f"{MOST_EFFECTS:,} effects"
+            )
+
+    def count_comparisons(self, count: int) -> None:
+        self.source.comparisons += count
+        if self.source.comparisons > MOST_COMPARISONS:
+            raise self.error(
+                f"matching the file's lists with each other and with the nodes is over the limit of "
+                f"{MOST_COMPARISONS:,} comparisons"
+            )
+
+    def _settle(self, text: str, verdict: Verdict) -> None:
+        self.count_effects()
+        self.outcomes[text] = verdict
+
     def translated(self, destination: str) -> None:
-        self.outcomes[destination] = Verdict.TRANSLATED
+        self._settle(destination, Verdict.TRANSLATED)
 
     def not_needed(self, reason: str) -> None:
-        self.outcomes[reason] = Verdict.NOT_NEEDED
+        self._settle(reason, Verdict.NOT_NEEDED)
 
     def unsupported(self, effect: str) -> None:
-        self.outcomes[effect] = Verdict.UNSUPPORTED
+        self._settle(effect, Verdict.UNSUPPORTED)
 
     def replaced_by(self, line: int) -> None:
         self.not_needed(f"line {line} replaces or removes it")
 
     def warn(self, text: str) -> None:
+        self.count_effects()
         self.warnings[text] = None
 
     def error(self, cause: str) -> ManifestError:
@@ -75,6 +103,7 @@ class Source:
         self.name = name
         self.data = data
         self.settings: list[Setting] = []
+        self.effects = self.comparisons = 0
 
     def error(self, line: int, cause: str) -> ManifestError:
         return ManifestError(f"{self.name}:{line}: {cause}")
@@ -82,7 +111,7 @@ class Source:
     def add(self, line: int, text: str, value: str = "") -> Setting:
         if len(self.settings) == MOST_SETTINGS:
             raise self.error(line, f"the file is over the limit of {MOST_SETTINGS:,} settings")
-        self.settings.append(Setting(self.name, line, clipped(text, 200), value))
+        self.settings.append(Setting(self, line, clipped(text, 200), value))
         return self.settings[-1]
 
     def lines(self) -> Iterator[tuple[int, str]]:

@@ -46,6 +46,7 @@ def targets_of(migration: Migration, config: Config, kind: str) -> Iterator[tupl
     for name, queue in migration.queues.items():
         found = [sections[key] for key in (DEFAULT, name) if key in sections]
         if found and not queue.get("routeTo"):
+            found[0].first.count_effects(len(found[0].settings()))
             yield queue, Section(found[-1].first, {n: s for each in found for n, s in each.attributes.items()})
 
 
@@ -108,21 +109,25 @@ def _translate_flags(draft: Draft, kind: str, setting: Setting) -> None:
             setting.unsupported(f"{flag}: these jobs are scheduled like any other")
 
 
-def _translate_per_job(queue: Draft, path: str, setting: Setting) -> None:
+def _translate_per_job(migration: Migration, queue: Draft, path: str, setting: Setting) -> None:
     if setting.value.upper() in NO_LIMIT:
         setting.not_needed("it means no limit")
         return
     value = values.maui_seconds(setting) if path.endswith("walltime") else values.integer(setting)
-    if path.startswith("defaults"):
-        queue.put(setting, path, value)
-    else:
+    if not path.startswith("defaults"):
         queue.tighten(setting, path, value, min if ".max." in path else max)
+    elif queue.get(path) or migration.policy.get(path):
+        setting.not_needed("Torque's default came first")
+    else:
+        queue.put(setting, path, value)
 
 
 def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: str, setting: Setting) -> None:
     if name == "PRIORITY":
         # A priority of 0 fell back on that of DEFAULT, as an unset one does here.
         if (priority := int(values.number(setting))) or kind in ("CLASSCFG", "QOSCFG"):
+            if draft.get("priority") not in (None, priority):
+                setting.warn("This replaces the queue's Priority from the qmgr dump.")
             draft.put(setting, "priority", priority)
         else:
             setting.not_needed("0 is the same as none")
@@ -133,7 +138,7 @@ def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: st
     elif name == "ADEF" and kind == "USERCFG":
         draft.put(setting, "account", setting.value)
     elif name in _PER_JOB and kind == "CLASSCFG":
-        _translate_per_job(draft, _PER_JOB[name], setting)
+        _translate_per_job(migration, draft, _PER_JOB[name], setting)
     elif match := _LIMIT.fullmatch(name):
         _translate_limit(migration, draft, kind, match, setting)
     elif effect := next((effect for pattern, effect in _LOST.items() if re.fullmatch(pattern, name)), None):

@@ -1,6 +1,7 @@
 """HOSTLIST: regular expressions, which often look like ranges, and the nodes that they match."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice, product
 
 # Python's own engine can take for ever on a pattern such as "(a+)+b". RE2 takes linear time.
@@ -14,7 +15,8 @@ from windlass.policy.refusal import counted, listed
 MOST_HOST_LISTS = 200
 _LARGEST_PROGRAM = 2_000
 _PLAIN = re.compile(r"[\w.-]+", re.ASCII)
-_PIECE = re.compile(r"\[([\w,-]+)\]|\(([\w|.-]+)\)|\\?([\w.-])", re.ASCII)
+_PIECE = re.compile(r"\[([\w,-]+)\]|\(([\w|.-]+)\)|(?:\\(?=[.-]))?([\w.-])", re.ASCII)
+_CHARACTERS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _FALSE_RANGE = re.compile(r"\[[^][]{0,40}(?:[0-9]{2}-[0-9]|[0-9]-[0-9]{2})")
 
 
@@ -27,6 +29,7 @@ def _compile(setting: Setting, pattern: str) -> "re2._Regexp":
     options = re2.Options()
     options.case_sensitive = False
     options.log_errors = False
+    options.never_nl = options.never_capture = True  # See `_matching`.
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
@@ -34,17 +37,23 @@ def _compile(setting: Setting, pattern: str) -> "re2._Regexp":
         raise setting.error(f"a host list holds regular expressions, and this is not one: {cause[:100]}") from None
 
 
-def _spelled_out(pattern: str) -> list[str]:
+def _matching(setting: Setting, patterns: list[str], nodes: Iterable[str]) -> set[str]:
+    """One search of all the names, one a line. A search of each would cost far more than the matching."""
+    lines = _compile(setting, f"(?m)^.*(?:{'|'.join(f'(?:{pattern})' for pattern in patterns)}).*$")
+    return {line.decode() for line in lines.findall("\n".join(nodes).encode())}
+
+
+def _spelled_out(setting: Setting, pattern: str) -> list[str]:
     """The names that a pattern gives in full: none if it has a repetition, and so no end."""
+    if _PLAIN.fullmatch(pattern):
+        return [pattern.lower()] if len(pattern) <= 253 else []
     names: list[str] = []
     for branch in [pattern] if "(" in pattern else pattern.split("|"):
-        branch = branch.removeprefix("^").removesuffix("$").lower()
+        branch = branch.removeprefix("^").removesuffix("$")
         if _PIECE.sub("", branch) or len(branch) > 253:
             return []
         choices = [
-            [c for c in "0123456789abcdefghijklmnopqrstuvwxyz" if re2.fullmatch(f"[{among}]", c)]
-            if among
-            else (either or single).split("|")
+            _compile(setting, f"[{among}]").findall(_CHARACTERS) if among else (either or single).lower().split("|")
             for among, either, single in _PIECE.findall(branch)
         ]
         names += islice(map("".join, product(*choices)), MOST_NODES + 1 - len(names))
@@ -59,14 +68,14 @@ def fill_pool(layout: Layout, setting: Setting, purpose: str, name: str) -> Draf
     expressions = [pattern for pattern in patterns if not _PLAIN.fullmatch(pattern)]
     if sum(_compile(setting, pattern).programsize for pattern in expressions) > _LARGEST_PROGRAM:
         raise setting.error("the regular expressions are too large: name the hosts, or use fewer repetitions")
-    whole = _compile(setting, "|".join(f"(?:{pattern})" for pattern in patterns))
     pool = layout.pool(setting, purpose, name)
     setting.translated(pool.field("nodeNames"))
     if _FALSE_RANGE.search(setting.value):
         setting.warn("This looks like a range, but Maui read a regular expression: brackets match one character.")
     if layout.machines:
         spelled = {layout.node_name(pattern) for pattern in patterns}
-        nodes = [node for node in layout.machines if node in spelled or whole.search(node)]
+        matched = spelled | _matching(setting, patterns, layout.machines)
+        nodes = [node for node in layout.machines if node in matched]
         if expressions or set(nodes) != spelled:
             found = f"{counted(len(nodes), 'node')}: {listed(nodes, 100)}" if nodes else "no node in the files"
             setting.warn(f"As a regular expression, which may match part of a name, {setting.value} matches {found}.")
@@ -76,7 +85,7 @@ def fill_pool(layout: Layout, setting: Setting, purpose: str, name: str) -> Draf
     else:
         nodes = []
         for pattern in patterns:
-            nodes += filter(None, _spelled_out(pattern))
+            nodes += filter(None, _spelled_out(setting, pattern))
             if len(nodes) > MOST_NODES:
                 raise setting.error(f"the host list is over the limit of {MOST_NODES:,} nodes")
         if expressions:

@@ -1,15 +1,14 @@
 """NODECFG and partitions. A partition is a NodePool; one that not everyone could use has a Reservation too."""
 
-from windlass.api.reservation import Reservation
 from windlass.importers import values
 from windlass.importers.draft import Draft
-from windlass.importers.maui.credentials import targets_of
+from windlass.importers.maui.credentials import TABLES, targets_of
 from windlass.importers.maui.hostlist import fill_pool
 from windlass.importers.maui.reader import DEFAULT, Config, Section
 from windlass.importers.migration import Migration
 from windlass.importers.source import Setting
 
-_ACCESS = {"USERCFG": "users", "GROUPCFG": "groups", "ACCOUNTCFG": "accounts", "QOSCFG": "qos", "CLASSCFG": "queues"}
+_ACCESS = TABLES | {"CLASSCFG": "queues"}
 
 
 def _names(setting: Setting) -> list[str]:
@@ -36,26 +35,29 @@ def _translate_nodes(migration: Migration, config: Config) -> dict[str, Draft]:
     return partitions
 
 
-def _close(migration: Migration, config: Config, cause: list[Setting], partition: str, pool: Draft) -> None:
-    reservation = Draft(Reservation, migration.reservation_names.fresh(f"partition-{partition}"))
-    migration.reservations.append(reservation)
-    reservation.set("nodePools", [pool.name])
-    for setting in cause:
-        setting.translated(reservation.title)
+def _close(migration: Migration, config: Config, cause: list[Setting], partitions: dict[str, Draft]) -> None:
+    """Keeps each of these partitions to those whose lists have it."""
+    closed = {n: migration.add_reservation(cause[0], f"partition-{n}", [pool]) for n, pool in partitions.items()}
     for kind, field in _ACCESS.items():
-        for name, section in config.sections[kind].items():
-            for setting in (setting for setting in section.all("PLIST", "PDEF") if partition in _names(setting)):
-                if name != DEFAULT or kind == "QOSCFG":
-                    reservation.extend(setting, f"access.{field}", name)
-                elif any(other.all("PLIST") for key, other in config.sections[kind].items() if key != DEFAULT):
-                    setting.unsupported(f'access cannot say "all other {field}": add them to {reservation.title}')
-                else:
-                    reservation.extend(setting, "access.users", "*")
-    if not reservation.get("access"):
-        cause[0].warn(f'No list has partition "{partition}", so {reservation.title} keeps every job off it.')
+        sections = config.sections[kind]
+        has_exceptions = any(section.all("PLIST") for name, section in sections.items() if name != DEFAULT)
+        for name, section in sections.items():
+            for setting in section.all("PLIST", "PDEF"):
+                for reservation in filter(None, map(closed.get, _names(setting))):
+                    if name != DEFAULT or kind == "QOSCFG":
+                        reservation.extend(setting, f"access.{field}", name)
+                    elif has_exceptions:
+                        setting.unsupported(f'access cannot say "all other {field}": add them to {reservation.title}')
+                    else:
+                        reservation.extend(setting, "access.users", "*")
+    for partition, reservation in closed.items():
+        for setting in cause:
+            setting.translated(reservation.title)
+        if not reservation.get("access"):
+            cause[0].warn(f'No list has partition "{partition}", so {reservation.title} keeps every job off it.')
 
 
-def _bind_queues(migration: Migration, config: Config, partitions: dict[str, Draft]) -> None:
+def _bind_queues(migration: Migration, config: Config) -> None:
     layout = migration.layout
     listed_hosts: dict[Setting, Draft] = {}
     for queue, section in targets_of(migration, config, "CLASSCFG"):
@@ -70,14 +72,11 @@ def _bind_queues(migration: Migration, config: Config, partitions: dict[str, Dra
         lists = section.all("PLIST")
         named = {name: setting for setting in lists for name in _names(setting)}
         if named and not {DEFAULT, "ALL"} & named.keys():
-            for name, setting in named.items():
-                if name not in partitions:
-                    reason = f'No NODECFG puts a node in partition "{name}"'
-                    layout.select_by_label(setting, layout.pool(setting, "partition", name), reason)
+            for setting in named.values():
                 if "&" not in setting.value:
                     setting.warn('Without "&" this list only added partitions in Maui. Here the queue keeps to them.')
                 setting.translated(queue.field("nodePools"))
-            layout.bind(lists[0], queue, [layout.pool(s, "partition", name) for name, s in named.items()])
+            layout.bind(lists[0], queue, [layout.partition(setting, name) for name, setting in named.items()])
 
 
 def _account_for_lists(section: Section, kind: str) -> None:
@@ -98,10 +97,9 @@ def translate_partitions(migration: Migration, config: Config) -> None:
     system = config.sections["SYSCFG"].get("")
     if system and (lists := system.all("PLIST")):
         open_to_all = {name for setting in lists for name in _names(setting)}
-        for partition, pool in partitions.items():
-            if not {partition, "ALL"} & open_to_all:
-                _close(migration, config, lists, partition, pool)
-    _bind_queues(migration, config, partitions)
+        if "ALL" not in open_to_all:
+            _close(migration, config, lists, {n: pool for n, pool in partitions.items() if n not in open_to_all})
+    _bind_queues(migration, config)
     for kind in (*_ACCESS, "SYSCFG"):
         for section in config.sections[kind].values():
             _account_for_lists(section, kind)

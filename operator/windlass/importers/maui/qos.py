@@ -42,6 +42,7 @@ def _read_list(owner: str, section: Section) -> QosList | None:
 def _write_list(draft: Draft, section: Section, found: QosList) -> None:
     written: Json = {"allowed": found.names, "default": found.default, "combine": _COMBINE.get(found.mark)}
     for setting in section.all("QLIST", "QDEF"):
+        setting.count_comparisons(len(found.names))
         draft.put(setting, "qos", written)
 
 
@@ -57,8 +58,9 @@ class _Diagnosis:
     """Works out the QoS of each credential in each queue."""
 
     def __init__(self, migration: Migration, config: Config, system: QosList | None) -> None:
-        self._policy = migration.policy
-        self._order = list(dict.fromkeys([DEFAULT, *(migration.policy.get("qos") or ())]))
+        defined = migration.policy.get("qos") or {}
+        self._priorities: dict[str, int] = {name: qos.get("priority", 0) for name, qos in defined.items()}
+        self._order = list(dict.fromkeys([DEFAULT, *defined]))
         self._system = system.names if system else [DEFAULT]
         self._system_default = system.default if system else None
         self._weighted = bool(migration.policy.get("priority.weights.qos"))
@@ -73,9 +75,15 @@ class _Diagnosis:
             for name, section in config.sections[kind].items()
             if (found := _read_list(name, section))
         ]
+        self._pairs = list(islice(product(self._people, self._queues), _MOST_PAIRS))
+        if len(self._people) * len(self._queues) > _MOST_PAIRS:
+            self._people[_MOST_PAIRS // len(self._queues)][1].setting.warn(
+                f"The import works out Maui's QoS for {_MOST_PAIRS:,} pairs of a credential and a class, which end "
+                "here. The later lists are imported, but get no warning where Maui's choice was surprising."
+            )
 
     def _priority(self, qos: str) -> int:
-        return self._policy.entry("qos", qos).get("priority") or 0
+        return self._priorities.get(qos, 0)
 
     def _by_default(self, lists: list[QosList]) -> str | None:
         allowed = _allowed(lists, self._system)
@@ -85,12 +93,9 @@ class _Diagnosis:
         allowed = _allowed(lists, self._system)
         return self._by_default(lists) or next((name for name in self._order if name in allowed), DEFAULT)
 
-    def _pairs(self) -> list[tuple[tuple[str, QosList], tuple[Draft, QosList]]]:
-        return list(islice(product(self._people, self._queues), _MOST_PAIRS))
-
     def name_fallbacks(self) -> None:
         """Where no default was allowed, Maui took the first QoS defined. Here a default has to name it."""
-        cases = [([person, own], queue) for (_, person), (queue, own) in self._pairs()]
+        cases = [([person, own], queue) for (_, person), (queue, own) in self._pairs]
         cases += [([own], queue) for queue, own in self._queues]
         for lists, queue in cases:
             if self._by_default(lists) or (wanted := self._resolve(lists)) == DEFAULT:
@@ -106,7 +111,7 @@ class _Diagnosis:
 
     def warn_of_ignored_lists(self) -> None:
         strays: dict[tuple[str, str, str], tuple[QosList, list[str], list[str]]] = {}
-        for (kind, person), (queue, own) in self._pairs():
+        for (kind, person), (queue, own) in self._pairs:
             qos = self._resolve([person, own])
             _, queues, outside = strays.setdefault((kind, person.owner, qos), (person, [], []))
             queues.append(queue.name)
@@ -124,8 +129,8 @@ class _Diagnosis:
         """Lists on both groups and queues are an attempt at a priority for each group in each queue."""
         tables: dict[Draft, dict[str, int]] = {}
         failed = not self._weighted
-        for (kind, group), (queue, own) in self._pairs():
-            if kind == "GROUPCFG" and (shared := [name for name in own.names if name in group.names]):
+        for (kind, group), (queue, own) in self._pairs:
+            if kind == "GROUPCFG" and (shared := set(own.names).intersection(group.names)):
                 best = max(map(self._priority, shared))
                 tables.setdefault(queue, {})["*" if group.owner == DEFAULT else group.owner] = best
                 failed |= self._resolve([group, own]) not in shared

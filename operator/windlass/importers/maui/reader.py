@@ -17,6 +17,7 @@ _OLD_FORM = re.compile(
     r"(SR)(ACCESS|[A-Z]+LIST|DAYS|DEPTH|W?(?:START|END)TIME|FEATURES|FLAGS|MAXTIME|PERIOD|TASKCOUNT|RESOURCES|TPN"
     r"|PARTITION|PRIORITY|CHARGEACCOUNT|TIMELOGIC)|(QOS)(PRIORITY|FLAGS|QTWEIGHT|XFWEIGHT)"
 )
+_SECRET = re.compile(r"""(KEY|SECRET) ?= ?(?:"[^"]*"|'[^']*'|\S+)""", re.IGNORECASE)
 _POLICY_WORD = re.compile(r"[A-Z]+(?:WEIGHT|CAP|POLICY|DEPTH)|ADMIN[12]|FS[A-Z]+|SYSTEM[A-Z]+|SERVERMODE|[A-Z]+PRIO.*")
 
 
@@ -29,6 +30,9 @@ class Section:
 
     def all(self, *names: str) -> list[Setting]:
         return [setting for name, settings in self.attributes.items() if name in names for setting in settings]
+
+    def settings(self) -> list[Setting]:
+        return [setting for settings in self.attributes.values() for setting in settings]
 
     def one(self, *names: str) -> Setting | None:
         return found[-1] if (found := self.all(*names)) else None
@@ -105,7 +109,7 @@ def read_maui(source: Source) -> Config:
             _read_section(source, config, line, name, index, value)
             continue
         # These lines can hold a shared secret, which must not reach the report.
-        shown = re.sub(r"(KEY|SECRET)=\S+", r"\1=...", " ".join(value.split()))
+        shown = _SECRET.sub(r"\1=...", " ".join(value.split()))
         setting = source.add(line, f"{name}{f'[{index}]' if index else ''} {shown}".strip(), value)
         _warn_of_case(setting, name)
         if old := _OLD_FORM.fullmatch(name.upper()):

@@ -4,7 +4,7 @@ import math
 from typing import get_args
 
 from windlass.api.base import Json
-from windlass.api.reservation import Reservation, Weekday
+from windlass.api.reservation import Weekday
 from windlass.api.units import DAY
 from windlass.importers import values
 from windlass.importers.draft import Draft
@@ -68,13 +68,13 @@ def _pools(migration: Migration, name: str, section: Section) -> list[Draft]:
         for setting in filters:
             setting.unsupported("all hosts in the host list are reserved, whatever their features")
         return pools
+    partition = section.one("PARTITION")
     for setting in filters:
         for word in values.words(setting.value, ",:"):
-            by_partition = setting in section.all("PARTITION")
-            pools.append(layout.pool(setting, "partition", word) if by_partition else layout.needing(setting, word))
+            pools.append(layout.partition(setting, word) if setting is partition else layout.needing(setting, word))
             setting.translated(pools[-1].title)
     if len(pools) > 1:
-        return [layout.intersection(filters[0], name, [[pool] for pool in pools])]
+        return [layout.intersection(filters[0], "reservation", name, [[pool] for pool in pools])]
     return pools
 
 
@@ -92,10 +92,13 @@ def _node_count(migration: Migration, section: Section, pools: list[Draft]) -> t
     if (count := values.integer(tasks)) == 0:
         tasks.not_needed("0 is the same as none")
         return None
+    if cpus <= 0:
+        return tasks, count
     layout = migration.layout
+    tasks.count_comparisons(sum(len(layout.members(pool)) for pool in pools))
     machines = [layout.machines.get(node) for pool in pools for node in layout.members(pool)]
     slots = min((machine.slots[0] for machine in machines if machine and machine.slots), default=0)
-    return tasks, math.ceil(count / max(slots // cpus, 1)) if cpus > 0 else count
+    return tasks, math.ceil(count / max(slots // cpus, 1))
 
 
 def _days(setting: Setting) -> list[str] | None:
@@ -160,8 +163,8 @@ def _translate(migration: Migration, name: str, section: Section) -> None:
     period, access = _period(section), _access(section)
     timing = section.all("PERIOD", *_TIMES)
     pools = _pools(migration, name, section)
-    if not (pools or section.one("TASKCOUNT")):
-        for setting in section.all(*section.attributes):
+    if not (pools or any(map(values.integer, section.all("TASKCOUNT")))):
+        for setting in section.settings():
             setting.not_needed("the reservation has neither hosts nor tasks, so it reserved nothing")
         return
     count = _node_count(migration, section, pools or migration.layout.every_node)
@@ -175,11 +178,7 @@ def _translate(migration: Migration, name: str, section: Section) -> None:
         for setting in timing + section.all("ACCESS"):
             setting.translated(pools[0].field("dedicated"))
         return
-    if not (pools or count):
-        return
-    reservation = Draft(Reservation, migration.reservation_names.fresh(name))
-    migration.reservations.append(reservation)
-    reservation.set("nodePools", [pool.name for pool in pools or migration.layout.every_node])
+    reservation = migration.add_reservation(section.first, name, pools or migration.layout.every_node)
     if count:
         reservation.set("nodeCount", count[1])
         count[0].translated(reservation.field("nodeCount"))

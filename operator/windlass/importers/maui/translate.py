@@ -21,7 +21,7 @@ def _declare_classes(migration: Migration, config: Config) -> None:
         for name, section in classes.items():
             queue = migration.queues.get(name)
             if not queue or queue.get("routeTo"):
-                for setting in section.all(*section.attributes):
+                for setting in section.settings():
                     setting.not_needed("no job was ever in this class")
                     setting.warn(f'The qmgr dump has no execution queue "{name}", so these settings were inert.')
         return
@@ -118,6 +118,17 @@ def _translate_administrators(migration: Migration, config: Config) -> None:
                 migration.policy.extend(setting, "managers.users", name)
 
 
+def _account_for_default_class(migration: Migration, config: Config) -> None:
+    classes = config.sections["CLASSCFG"]
+    own = [classes.get(name) for name, queue in migration.queues.items() if not queue.get("routeTo")]
+    for name, settings in classes[DEFAULT].attributes.items() if DEFAULT in classes else ():
+        for setting in (setting for setting in settings if not setting.outcomes):
+            if not own:
+                setting.unsupported("the files define no queue to put it on: give --qmgr")
+            elif all(section and name in section.attributes for section in own):
+                setting.not_needed("every class has its own")
+
+
 def translate_maui(migration: Migration, config: Config) -> None:
     host_lists = [
         s for kind in ("SRCFG", "CLASSCFG") for x in config.sections[kind].values() for s in x.all("HOSTLIST")
@@ -138,7 +149,4 @@ def translate_maui(migration: Migration, config: Config) -> None:
     for name, settings in config.parameters.items():
         for setting in (setting for setting in settings if not setting.outcomes):
             dispose(name, setting)
-    if shared := config.sections["CLASSCFG"].get(DEFAULT):
-        for setting in shared.all(*shared.attributes):
-            if not setting.outcomes and not migration.execution_queues():
-                setting.unsupported("the files define no queue to put it on: give --qmgr")
+    _account_for_default_class(migration, config)

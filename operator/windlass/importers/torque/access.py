@@ -1,7 +1,5 @@
 """Who could submit in Torque: a queue's ACLs, and the server's ACLs and trusted hosts."""
 
-from functools import cache
-
 from windlass.importers.draft import Draft
 from windlass.importers.migration import Migration
 from windlass.importers.source import MOST_ENTRIES, Setting
@@ -114,12 +112,14 @@ def _trusted(migration: Migration, server: Holder) -> list[Entry] | None:
     trusted = list(hosts)
     named = server.all("authorized_users") + server.all("acl_user_hosts")
     acl.check_length(named, MOST_ENTRIES)
-    is_open = cache(lambda host: any(acl.covers(entry.host, host) for entry in hosts))
+    open_hosts = {entry.host for entry in hosts}
+    patterns = [host for host in open_hosts if not acl.is_literal(host)]
     for setting in named:
         entry = acl.read_entry(setting, "users")
+        setting.count_comparisons(len(patterns))
         if setting.value.startswith("-") or ("*" in entry.name and entry.name != "*"):
             setting.unsupported("left out: only whole names and a lone * can be trusted, so it admits nobody")
-        elif is_open(entry.host):
+        elif entry.host in open_hosts or any(acl.covers(pattern, entry.host) for pattern in patterns):
             setting.not_needed("submit_hosts covers this host for every user")
             setting.warn("authorized_users is no longer needed for these users: submit_hosts covers their hosts.")
         else:

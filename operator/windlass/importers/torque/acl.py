@@ -1,6 +1,7 @@
 """One Torque access list, where the first match decides, as an allow list and a deny list, where deny wins."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from windlass.api.access import host_matches, is_host_pattern
@@ -10,7 +11,6 @@ Noun = Literal["users", "groups", "hosts"]
 # Each of these is compared with every other entry.
 MOST_HOSTS = 1_000
 MOST_DENIALS = 200
-_MOST_PAIRS = 1_000_000
 
 
 class Entry(NamedTuple):
@@ -35,19 +35,32 @@ def is_literal(host: str) -> bool:
     return "*" not in host and "[" not in host
 
 
+@lru_cache(maxsize=4 * MOST_ENTRIES)
+def _ends(pattern: str) -> tuple[str, str]:
+    """The text before the first wildcard, and after the last."""
+    parts = re.split(r"[*\[\]]", pattern.rstrip("."))
+    return parts[0], parts[-1]
+
+
+def _ends_agree(one: str, other: str) -> bool:
+    """False only if no host matches both. It is much quicker than matching, and settles most pairs."""
+    (head, tail), (other_head, other_tail) = _ends(one), _ends(other)
+    return (tail.endswith(other_tail) or other_tail.endswith(tail)) and (
+        head.startswith(other_head) or other_head.startswith(head)
+    )
+
+
 def covers(outer: str, inner: str) -> bool:
     """Whether every host of one pattern is certain to match another."""
     if outer == inner or is_literal(outer):
         return outer == inner
-    return host_matches(outer, inner) and (is_literal(inner) or "[" not in outer)
+    return _ends_agree(outer, inner) and host_matches(outer, inner) and (is_literal(inner) or "[" not in outer)
 
 
 def may_overlap(one: str, other: str) -> bool:
-    if is_literal(one) or is_literal(other):
-        return covers(one, other) or covers(other, one)
-    ends = [re.split(r"[*\[\]]", pattern) for pattern in (one, other)]
-    heads, tails = [parts[0] for parts in ends], [parts[-1][::-1] for parts in ends]
-    return all(a.startswith(b) or b.startswith(a) for a, b in (heads, tails))
+    if not _ends_agree(one, other):
+        return False
+    return not (is_literal(one) or is_literal(other)) or covers(one, other) or covers(other, one)
 
 
 def host_pattern(setting: Setting, text: str) -> str:
@@ -67,9 +80,9 @@ def read_entry(setting: Setting, noun: Noun) -> Entry:
     return Entry(name, host_pattern(setting, host) if at else "*", setting)
 
 
-def check_length(settings: list[Setting], most: int) -> None:
+def check_length(settings: list[Setting], most: int, what: str = "entries") -> None:
     if len(settings) > most:
-        raise settings[most].error(f"the list is over the limit of {most:,} entries")
+        raise settings[most].error(f"the list is over the limit of {most:,} {what}")
 
 
 def _comes_first(allow: Entry, deny: Entry, noun: Noun, position: dict[Setting, int]) -> bool:
@@ -82,7 +95,7 @@ def _comes_first(allow: Entry, deny: Entry, noun: Noun, position: dict[Setting, 
 def read_acl(settings: list[Setting], noun: Noun) -> Acl:
     """Never admits anyone whom the list refused. Where it refuses more, the entry gets a warning."""
     check_length(settings, MOST_HOSTS if noun == "hosts" else MOST_ENTRIES)
-    check_length([setting for setting in settings if setting.value.startswith("-")], MOST_DENIALS)
+    check_length([setting for setting in settings if setting.value.startswith("-")], MOST_DENIALS, "denials")
     position = {setting: index for index, setting in enumerate(settings)}
     allowed: list[Entry] = []
     denied: list[Entry] = []
@@ -100,6 +113,7 @@ def read_acl(settings: list[Setting], noun: Noun) -> Acl:
             (denied if setting.value.startswith("-") else allowed).append(entry)
     needed = []
     for deny in denied:
+        deny.setting.count_comparisons(len(allowed))
         rivals = [allow for allow in allowed if allow.name == deny.name and may_overlap(allow.host, deny.host)]
         ahead = [allow for allow in rivals if _comes_first(allow, deny, noun, position)]
         if rivals and len(ahead) == len(rivals) and (not others or noun == "groups"):
@@ -121,18 +135,17 @@ def intersect(ones: list[Entry], others: list[Entry]) -> list[Entry]:
     for other in others:
         by_name.setdefault(other.name, []).append(other)
     both: list[Entry] = []
-    pairs = 0
     for one in ones:
         candidates = others if one.name == "*" else by_name.get(one.name, []) + by_name.get("*", [])
-        pairs += len(candidates)
-        if pairs > _MOST_PAIRS or len(both) > 2 * MOST_ENTRIES:
+        one.setting.count_comparisons(len(candidates))
+        if len(both) > 2 * MOST_ENTRIES:
             raise one.setting.error(f"the server's lists combine to over the limit of {MOST_ENTRIES:,} entries")
-        for other in candidates:
+        for other in (other for other in candidates if may_overlap(one.host, other.host)):
             name = other.name if one.name == "*" else one.name
             if covers(one.host, other.host) or covers(other.host, one.host):
                 host = other.host if covers(one.host, other.host) else one.host
                 both += [Entry(name, host, one.setting), Entry(name, host, other.setting)]
-            elif may_overlap(one.host, other.host):
+            else:
                 one.setting.warn(
                     f'Torque admitted hosts that match both "{one.host}" and a pattern of another server list that '
                     "overlaps it in part. No one pattern says that, so here they are refused."

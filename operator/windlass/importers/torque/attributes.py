@@ -34,6 +34,7 @@ _NOT_NEEDED = {
     r"job_history_enable": "finished jobs stay for defaults.ttlSecondsAfterFinished",
     r"route_(?:held|waiting)_jobs": "routing does not depend on it",
     r"acl_logic_or|acl_group_sloppy": "no queue has a list that it applies to",
+    r"resources_default\.(?:need)?nodes": "no queue that runs jobs takes its nodes from it",
     r"comment": "it is only a remark",
 }
 _LOST = {
@@ -55,13 +56,13 @@ _LOST = {
 }
 
 
-def dispose(name: str, setting: Setting) -> None:
-    """Accounts for a setting that no translation took. One that is in neither table is reported as unknown."""
+def dispose(name: str, settings: list[Setting]) -> None:
+    """Accounts for settings that no translation took. One that is in neither table is reported as unknown."""
     for pattern, reason in _NOT_NEEDED.items():
-        if re.fullmatch(pattern, name):
+        for setting in settings if re.fullmatch(pattern, name) else ():
             setting.not_needed(reason)
     for pattern, effect in _LOST.items():
-        if re.fullmatch(pattern, name):
+        for setting in settings if re.fullmatch(pattern, name) else ():
             if setting.value.lower() == "false":
                 setting.not_needed("it is off")
             else:

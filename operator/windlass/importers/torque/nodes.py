@@ -101,7 +101,7 @@ def _translate_other(migration: Migration, node: str, name: str, setting: Settin
     elif name in _LOST:
         setting.unsupported(_LOST[name])
     elif name.startswith("resources_available."):
-        migration.layout.machines[node].resources[name.partition(".")[2]] = setting
+        migration.layout.offers.setdefault(name.partition(".")[2], {})[node] = setting
 
 
 def translate_nodes(migration: Migration, nodes: dict[str, Holder]) -> None:

@@ -20,7 +20,6 @@ _ENTITY_LIMITS = re.compile(r"(?:max_run|max_queued|queued_jobs_threshold)(?:_re
 _ASSIGNMENT = re.compile(r"(?<![^,\s])([A-Za-z_]\w*(?:\.[\w-]*\w)?)\s*([-+]?=)")
 _QUOTED = r"""(?<![^=,\s])(?:"[^"]*"|'[^']*')"""
 _NAMES = re.compile(r"""[^\s=,"']++(?:,\s*[^\s=,"']++)*+(?:\s+|$)""")
-MOST_REMOVALS = 1_000
 _LONGEST_SUM = 4_096  # Of a value that "+=" adds to.
 
 
@@ -45,6 +44,9 @@ class Holder:
         """The resources of an attribute such as resources_max."""
         pairs = ((name.partition("."), settings) for name, settings in self.attributes.items())
         return {parts[2]: settings[-1] for parts, settings in pairs if parts[0] == prefix and settings}
+
+    def settings(self) -> list[Setting]:
+        return list(filter(None, [self.setting, *(s for each in self.attributes.values() for s in each)]))
 
     def remove(self, line: int, name: str) -> None:
         for setting in self.attributes.pop(name, []):
@@ -99,7 +101,8 @@ def _expand(word: str, choices: tuple[str, ...]) -> str | None:
 
 
 def _entity(entry: str) -> str:
-    return entry.partition("=")[0].replace(" ", "")
+    """Whose limit it is, in "[u:ann=3]" and in "[u:ann]"."""
+    return entry.partition("=")[0].replace(" ", "").rstrip("]")
 
 
 class _Reader:
@@ -107,7 +110,6 @@ class _Reader:
         self.source = source
         self.dump = Dump()
         self.line = 0
-        self.removals = 0
         self.active: dict[str, list[str]] = {"server": [""], "sched": ["default"]}
 
     def run(self, command: str) -> None:
@@ -141,13 +143,6 @@ class _Reader:
             raise self.source.error(self.line, f'expected the name of a {kind} after "{verb} {kind}"')
         return [""] if kind == "server" else names, rest
 
-    def _count_removal(self) -> None:
-        self.removals += 1
-        if self.removals > MOST_REMOVALS:
-            raise self.source.error(
-                self.line, f'the file is over the limit of {MOST_REMOVALS:,} uses of unset and "-="'
-            )
-
     def _change(self, verb: str, kind: str, rest: str, command: str) -> None:
         names, rest = self._split_names(verb, kind, rest)
         holders = self.dump.objects[kind]
@@ -160,8 +155,7 @@ class _Reader:
             label = f"{kind} {name}".strip()
             if verb == "delete":
                 self.source.add(self.line, f"delete {label}").not_needed(f"the {kind} is left out")
-                gone = holders.pop(name, Holder())
-                for setting in filter(None, [gone.setting, *(s for each in gone.attributes.values() for s in each)]):
+                for setting in holders.pop(name, Holder()).settings():
                     setting.replaced_by(self.line)
                 continue
             holder = holders.setdefault(name, Holder())
@@ -179,8 +173,9 @@ class _Reader:
         if not rest or "=" in rest:
             raise self.source.error(self.line, "unset takes the names of attributes, without values")
         for name in values.words(rest.lower()):
-            self._count_removal()
-            self.source.add(self.line, f"unset {label} {name}").not_needed("the attribute is left out")
+            setting = self.source.add(self.line, f"unset {label} {name}")
+            setting.not_needed("the attribute is left out")
+            setting.count_comparisons(len(holder.attributes))
             for key in [key for key in holder.attributes if name in (key, key.partition(".")[0])]:
                 holder.remove(self.line, key)
 
@@ -217,13 +212,13 @@ class _Reader:
         if operator == "=":
             holder.remove(self.line, name)
         kept = holder.attributes.setdefault(name, [])
-        if operator == "-=":
-            self._count_removal()
+        if operator == "-=" and settings:
+            settings[0].count_comparisons(len(kept))
             key = _entity if limits else str
             removed = {key(entry) for entry in entries}
             for setting in [*settings, *(setting for setting in kept if key(setting.value) in removed)]:
                 setting.not_needed(f"line {self.line} takes the entry off the list")
-            kept[:] = [setting for setting in kept if key(setting.value) not in removed]
+            kept[:] = [setting for setting in kept if not setting.outcomes]
         else:
             kept += settings
 

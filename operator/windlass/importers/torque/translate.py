@@ -69,13 +69,15 @@ def _bind_to_hosts(migration: Migration, queue: Draft, holder: Holder) -> None:
     if not hosts or holder.flag("acl_host_enable"):
         return
     acl.check_length(hosts, MOST_ENTRIES)
-    acl.check_length([s for s in hosts if not acl.is_literal(s.value) or s.value in "+-"], acl.MOST_DENIALS)
     allowed: dict[str, None] = {}
     denied: set[str] = set()
     for setting in hosts:
         pattern = "*" if setting.value in ("+", "-") else acl.read_entry(setting, "hosts").host
-        literal = acl.is_literal(pattern)
-        found = [layout.node_name(pattern)] if literal else [n for n in layout.machines if acl.covers(pattern, n)]
+        if acl.is_literal(pattern):
+            found = [layout.node_name(pattern)]
+        else:
+            setting.count_comparisons(len(layout.machines))
+            found = [node for node in layout.machines if acl.covers(pattern, node)]
         if not setting.value.startswith("-"):
             allowed |= dict.fromkeys(found)
         elif setting.value != "-":
@@ -94,28 +96,36 @@ def _bind_to_hosts(migration: Migration, queue: Draft, holder: Holder) -> None:
         )
 
 
-def _bind_to_resource(migration: Migration, queue: Draft, resource: str, setting: Setting) -> None:
+def _bind_to_resources(migration: Migration, dump: Dump) -> None:
     """PBS Pro ties a queue to nodes by a resource of the site's own, such as Qlist."""
-    layout = migration.layout
-    offers = {m.name: m.resources[resource] for m in layout.machines.values() if resource in m.resources}
-    if not offers and re.fullmatch(r"true|false|[0-9].*", setting.value.lower()):
-        return
-    label = setting.value if setting.value.lower() not in ("true", "false") else f"{resource}={setting.value}"
-    for node, offer in offers.items():
-        if setting.value.lower() in values.words(offer.value.lower()):
-            layout.with_property(offer, label, [node])
-    layout.bind_to_property(setting, queue, label)
+    layout, shared = migration.layout, dump.server.under("default_chunk")
+    wanted: dict[tuple[str, str], dict[str, None]] = {}  # The properties, by resource and value in lower case.
+    bindings = []
+    for name, holder in dump.queues.items():
+        for resource, setting in () if _is_routing(holder) else (shared | holder.under("default_chunk")).items():
+            setting.count_effects()
+            value = setting.value.lower()
+            is_amount = resource not in layout.offers and re.fullmatch(r"true|false|[0-9].*", value)
+            if resource not in _NOT_SELECTORS and not is_amount:
+                label = f"{resource}={setting.value}" if value in ("true", "false") else setting.value
+                wanted.setdefault((resource, value), {})[label] = None
+                bindings.append((setting, migration.queues[name], label))
+    for resource, offers in layout.offers.items():
+        for node, offer in offers.items():
+            offered = values.words(offer.value.lower())
+            offer.count_comparisons(len(offered))
+            for label in (label for value in offered for label in wanted.get((resource, value), ())):
+                layout.with_property(offer, label, [node])
+    for binding in bindings:
+        layout.bind_to_property(*binding)
 
 
 def _bind_to_nodes(migration: Migration, queue: Draft, holder: Holder, server: Holder) -> None:
     _bind_to_hosts(migration, queue, holder)
-    defaults = server.under("resources_default") | holder.under("resources_default")
-    for setting in filter(None, map(defaults.get, ("neednodes", "nodes"))):
-        for name in resources.node_spec(setting)[1]:
-            migration.layout.bind_to_property(setting, queue, name)
-    for resource, setting in (server.under("default_chunk") | holder.under("default_chunk")).items():
-        if resource not in _NOT_SELECTORS:
-            _bind_to_resource(migration, queue, resource, setting)
+    for attribute in ("resources_default.neednodes", "resources_default.nodes"):
+        if setting := holder.one(attribute) or server.one(attribute):
+            for name in resources.node_spec(setting)[1]:
+                migration.layout.bind_to_property(setting, queue, name)
 
 
 def _translate_shared(migration: Migration, draft: Draft, holder: Holder) -> None:
@@ -180,20 +190,17 @@ def _translate_server(migration: Migration, server: Holder) -> None:
 def _account_for_the_rest(migration: Migration, dump: Dump) -> None:
     for holder in (dump.server, *dump.queues.values(), *dump.objects["sched"].values()):
         for name, settings in holder.attributes.items():
-            for setting in settings:
-                if not setting.outcomes and name in ("resources_default.neednodes", "resources_default.nodes"):
-                    setting.not_needed("no queue that runs jobs takes its nodes from it")
-                elif not setting.outcomes:
-                    dispose(name, setting)
+            if left := [setting for setting in settings if not setting.outcomes]:
+                dispose(name, left)
     for kind in ("hook", "pbshook", "resource"):
         for holder in dump.objects[kind].values():
-            for setting in filter(None, [holder.setting, *(s for each in holder.attributes.values() for s in each)]):
+            for setting in holder.settings():
                 if kind == "resource":
                     setting.not_needed("it only declares a resource; each use of it is reported on its own line")
                 else:
                     setting.unsupported("hooks do not run, so what they enforced is lost")
-    for machine in migration.layout.machines.values():
-        for name, setting in machine.resources.items():
+    for name, offers in migration.layout.offers.items():
+        for setting in offers.values():
             if not setting.outcomes:
                 setting.unsupported(f"jobs cannot ask for {name}; a pool's properties can stand in for it")
 
@@ -203,6 +210,7 @@ def translate_qmgr(migration: Migration, dump: Dump) -> None:
     # Only PBS Pro has chunks, and it counted a node's cores by itself.
     migration.layout.count_slots = dump.server.flag("auto_node_np") or bool(dump.server.under("default_chunk"))
     translate_nodes(migration, dump.objects["node"])
+    _bind_to_resources(migration, dump)
     for name, holder in dump.queues.items():
         _translate_queue(migration, migration.queues[name], holder, dump.server)
     _translate_server(migration, dump.server)

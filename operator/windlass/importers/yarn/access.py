@@ -53,12 +53,13 @@ def read_grant(queue: YarnQueue, key: str) -> Grant | None:
 
 
 def _write(draft: Draft, field: str, grants: list[Grant]) -> None:
+    for grant in grants:
+        grant.setting.count_effects(len(grant.users) + len(grant.groups))
+        grant.setting.translated(draft.field(field))
     users = list(dict.fromkeys(name for grant in grants for name in grant.users))
     groups = list(dict.fromkeys(name for grant in grants for name in grant.groups))
     # An empty list of users is how to say "nobody".
     draft.set(field, {"users": users if users or not groups else None, "groups": groups or None})
-    for grant in grants:
-        grant.setting.translated(draft.field(field))
 
 
 def _warn_of_open_ancestors(leaf: YarnQueue, grants: list[Grant], deciding: Grant) -> None:

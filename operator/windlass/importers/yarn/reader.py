@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from windlass.api.manifests import ManifestError
 from windlass.api.queue import DEEPEST_NESTING
 from windlass.importers import values
 from windlass.importers.migration import MOST_QUEUES
@@ -74,8 +75,10 @@ class _Properties:
             self._source.check_kind(error.lineno, first, "--yarn")
             cause = f"not valid XML: {expat.ErrorString(error.code)}, at column {error.offset + 1}"
             raise self._source.error(error.lineno, cause) from None
-        except (LookupError, UnicodeError):
-            raise self._source.error(1, "the XML declares an encoding that is not known: save it as UTF-8") from None
+        except ManifestError:
+            raise
+        except (LookupError, ValueError):  # Expat knows no encoding of several bytes but UTF-8 and UTF-16.
+            raise self._source.error(1, "the XML declares an encoding that cannot be read: save it as UTF-8") from None
 
     def _doctype(self, name: str, system: str | None, public: str | None, has_declarations: int) -> None:
         if has_declarations:
