@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from windlass import __version__
+from windlass.api.units import DAY
 from windlass.simulator import charts, series
 from windlass.simulator.charts import Axis, Points
-from windlass.simulator.series import DAY, HOUR, MINUTE, Stay
+from windlass.simulator.series import HOUR, MINUTE, Stay
 
 _UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE), ("second", 1))
 _WAIT_TICKS: dict[float, str] = {

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from windlass.api.access import Submitter
 from windlass.api.job import Resources
 from windlass.api.policy import BackfillPolicy
+from windlass.api.units import DAY
 from windlass.policy import fairshare, routing
 from windlass.policy.limits import CPUS, GPUS, Tally
 from windlass.policy.refusal import Refusal
@@ -25,7 +26,10 @@ from windlass.scheduler.submission import Accepted, Ask, Gate
 _ARRIVAL, _END, _STOP, _WAKE = range(4)
 # Simulated seconds between refreshes of fair share, and of the reservations' windows.
 _FAIR_SHARE_PERIOD = 300
-_CALENDAR_PERIOD = 30 * 86400
+_CALENDAR_PERIOD = 30 * DAY
+
+# The full tallies that a job met in a routing queue, with their counts. Until one of them falls, it has no way on.
+_Blockage = frozenset[tuple[Tally, int]]
 
 
 class Submission(NamedTuple):
@@ -78,7 +82,8 @@ class Replay:
         self._state = State(site, self._events[0][0] if submissions else 0)
         self._gate = Gate(self._state.fleet, self._state.limits)
         self._unfinished: Counter[Tally] = Counter()
-        self._routing: dict[int, None] = {}
+        self._least_limit: dict[Tally, int] = {}  # Of queuedJobs.
+        self._unrouted: dict[_Blockage | None, list[int]] = {}  # Heaps. Under None, jobs that have yet to try.
         self._usage = Usage() if any(fairshare.targets(site)) else None
         self._charged_until = self._wake_at = -math.inf
 
@@ -119,8 +124,11 @@ class Replay:
         self._apply(schedule(state, now, backfill=self._backfill, starts_only=starts_only), now)
 
     def _tally(self, accepted: Accepted, change: int) -> None:
-        for rule in {rule.tally for rule in self._state.limits.terms(accepted.credentials).queued}:
-            self._unfinished[rule] += change
+        rules = self._state.limits.terms(accepted.credentials).queued
+        for rule in rules:
+            self._least_limit[rule.tally] = min(rule.value, self._least_limit.get(rule.tally, rule.value))
+        for tally in {rule.tally for rule in rules}:
+            self._unfinished[tally] += change
 
     def _arrive(self, number: int) -> None:
         outcome = self.outcomes[number]
@@ -133,24 +141,38 @@ class Replay:
             outcome.refusal = refusal
             return
         self._tally(outcome.accepted, +1)
-        self._routing[number] = None
+        heapq.heappush(self._unrouted.setdefault(None, []), number)
 
     def _route(self) -> None:
-        for number in list(self._routing):
-            outcome = self.outcomes[number]
-            assert outcome.accepted
-            try:
-                routed = self._gate.route(outcome.accepted, self._unfinished.__getitem__)
-            except Refusal:
-                continue
-            assert routed.demand
-            self._tally(outcome.accepted, -1)
-            self._tally(routed, +1)
-            outcome.accepted = routed
-            del self._routing[number]
-            with suppress(Refusal):  # No queue is started during a replay, so a job in a stopped one stays there.
-                routing.check_started(self._site, routed.credentials.queue)
-                self._state.enqueue(Waiting(outcome.submission.time, number, str(number)), routed.demand)
+        """Oldest first. To try every job at every event would cost the square of a routing queue's backlog."""
+        while hopeful := [
+            blockage
+            for blockage in self._unrouted
+            if blockage is None or any(self._unfinished[tally] < count for tally, count in blockage)
+        ]:
+            blockage = min(hopeful, key=lambda each: self._unrouted[each][0])
+            number = heapq.heappop(self._unrouted[blockage])
+            if not self._unrouted[blockage]:
+                del self._unrouted[blockage]
+            self._try_route(number)
+
+    def _try_route(self, number: int) -> None:
+        outcome = self.outcomes[number]
+        assert outcome.accepted
+        met: dict[Tally, int] = {}
+        try:
+            routed = self._gate.route(outcome.accepted, lambda tally: met.setdefault(tally, self._unfinished[tally]))
+        except Refusal:
+            full = frozenset((tally, n) for tally, n in met.items() if n >= self._least_limit.get(tally, 1))
+            heapq.heappush(self._unrouted.setdefault(full, []), number)
+            return
+        assert routed.demand
+        self._tally(outcome.accepted, -1)
+        self._tally(routed, +1)
+        outcome.accepted = routed
+        with suppress(Refusal):  # No queue is started during a replay, so a job in a stopped one stays there.
+            routing.check_started(self._site, routed.credentials.queue)
+            self._state.enqueue(Waiting(outcome.submission.time, number, str(number)), routed.demand)
 
     def _end(self, number: int, now: float, *, preempted: bool) -> None:
         state, outcome = self._state, self.outcomes[number]

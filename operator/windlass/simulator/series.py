@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from windlass.api.units import DAY
 from windlass.simulator.replay import Outcome
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
+MINUTE, HOUR = 60, 3600
 MOST_BINS = 100
 # Multiples of a day and of a week keep those rhythms of a workload from beating against the bins.
 _WIDTHS = (1, 2, 5, 10, 30, *(n * MINUTE for n in (1, 2, 5, 10, 30)), *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 48)))

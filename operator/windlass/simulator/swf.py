@@ -13,6 +13,8 @@ MOST_JOBS = 5_000_000
 LONGEST_LINE = 10_000
 _COLUMNS = 18
 _LARGEST_VALUE = 1e10
+# With any separators in the number, so that "1,024" is refused and not read as 1.
+_HEADER = re.compile(r"\s*(MaxProcs|MaxNodes|UnixStartTime)\s*:\s*([0-9]+(?:[,.'\s][0-9]+)*)", re.IGNORECASE)
 
 
 class TraceError(ValueError):
@@ -75,7 +77,9 @@ def read_trace(lines: Iterable[str], source: str) -> Trace:
             raise TraceError(f"{source}:{number}: this is not plain text: save the trace as ASCII or UTF-8")
         record, _, comment = line.partition(";")
         if not record.strip():
-            if entry := re.match(r"\s*(\w+)\s*:\s*([0-9]{1,10})\b", comment):
+            if entry := _HEADER.match(comment):
+                if not re.fullmatch(r"[0-9]{1,10}", entry[2]):
+                    raise TraceError(f'{source}:{number}: {entry[1]} is "{entry[2][:30]}": write up to 10 plain digits')
                 header.setdefault(entry[1].lower(), int(entry[2]))
             continue
         f = _numbers(record, f"{source}:{number}")

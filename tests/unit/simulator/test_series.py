@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import pytest
 
+from windlass.api.units import DAY
 from windlass.simulator import report, series
-from windlass.simulator.series import DAY, Stay
+from windlass.simulator.series import Stay
 from windlass.simulator.swf import Trace, TraceJob
 
 # On 4 CPUs the first three run in turn, the fourth backfills, and the last is refused.

@@ -42,6 +42,7 @@ ERRORS = {
     "t.swf:6: an SWF record has 18 fields separated by spaces, but this has 17": TRACE.replace("2 30", "30").encode(),
     't.swf:7: field 4 is "20,5", which is not a number': TRACE.replace("20.5", "20,5").encode(),
     't.swf:7: field 4 is "nan"': TRACE.replace("20.5", "nan").encode(),
+    't.swf:3: MaxProcs is "1,024"': TRACE.replace("MaxProcs: 8", "MaxProcs: 1,024").encode(),
     "t.swf:1: this is not plain text": TRACE.encode("utf-16"),
     "t.swf:1: the line is over the limit": b"1" * 100_000,
     "t.swf: there is no job": b"; MaxProcs: 8\n",
