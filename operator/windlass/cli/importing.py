@@ -1,5 +1,6 @@
 """`windlass import`: manifests on stdout, and the report on stderr."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +29,7 @@ def _source(option: str, paths: Paths) -> Source | None:
 
 
 def import_(
+    context: typer.Context,
     qmgr: Annotated[Paths, typer.Option(metavar="FILE", help="The output of qmgr -c 'print server'.")] = None,
     nodes: Annotated[Paths, typer.Option(metavar="FILE", help="Torque's server_priv/nodes.")] = None,
     maui: Annotated[Paths, typer.Option(metavar="FILE", help="maui.cfg.")] = None,
@@ -51,6 +53,9 @@ def import_(
         fail("give at least one of --qmgr, --nodes, --maui and --yarn")
     if given.count("-") > 1:
         fail("only one file can be read from standard input")
+    # Nearly all that an import makes lives to its end. On a large one the collector would take a third of the time.
+    gc.disable()
+    context.call_on_close(gc.enable)
     try:
         imported = import_site(
             qmgr=_source("--qmgr", qmgr),
