@@ -3,8 +3,8 @@
 import heapq
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence, Set
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -37,12 +37,21 @@ class _Leftover(NamedTuple):
 
     @classmethod
     def of(cls, duration: float, rooms: list[Room]) -> "_Leftover":
-        usable = [room for room in rooms if room[0] > 0] or [NO_ROOM]
-        return cls(duration, sum(r[0] for r in usable), max(r[0] for r in usable), max(r[1] for r in usable))
+        cpus, gpus, *_ = zip(NO_ROOM, *(room for room in rooms if room[0] > 0), strict=True)
+        return cls(duration, sum(cpus), max(cpus), max(gpus))
 
     def may_hold(self, request: Request) -> bool:
+        if request.cpus > self.cpus:
+            return False
         first = request.parts[0]
-        return request.cpus <= self.cpus and first.cpus <= self.most_cpus and first.gpus <= self.most_gpus
+        return first.cpus <= self.most_cpus and first.gpus <= self.most_gpus
+
+
+def _closest(longest_first: Iterable[_Leftover], duration: float) -> _Leftover | None:
+    for left in longest_first:
+        if left.duration <= duration:
+            return left
+    return None
 
 
 class Availability:
@@ -74,11 +83,19 @@ class Availability:
             profile = self._profiles[node] = profile.as_of(self._now)
         return profile
 
-    def room(self, nodes: NodeSet, node: int, start: float, end: float) -> Room:
-        """What a job could have of a node from start to end."""
-        if node in nodes.closed and _closed_until(nodes.closed[node], start, end) is not None:
-            return NO_ROOM
-        return self._profile(node).during(start, end)
+    def rooms(self, nodes: NodeSet, start: float, end: float) -> Callable[[int], Room]:
+        """What a job could have of each node from start to end."""
+        closed, profiles = nodes.closed, self._profiles
+        known: dict[Profile, Room] = {}
+
+        def room(node: int) -> Room:
+            if node in closed and _closed_until(closed[node], start, end) is not None:
+                return NO_ROOM
+            if (profile := profiles[node]) not in known:
+                known[profile] = profile.as_of(self._now).during(start, end)
+            return known[profile]
+
+        return room
 
     def _opening(self, windows: Sequence[Window], start: float, duration: float) -> float:
         """The first gap between the windows that is long enough. A reservation's nodes share the answer."""
@@ -98,12 +115,12 @@ class Availability:
             if ranking.free_cpus < request.cpus:
                 continue
             leftovers = self._leftovers.get((nodes, domain), ())
-            known = next((left for left in leftovers if left.duration <= duration), None) if leftovers else None
+            known = _closest(leftovers, duration)
             if known and not known.may_hold(request):
                 continue
             if duration >= self._too_long.get((nodes, domain, request), math.nan):
                 continue
-            room = partial(self.room, nodes, start=now, end=now + duration)
+            room = self.rooms(nodes, now, now + duration)
             if shares := place(request, self._hosts, ranking, room):
                 return shares
             self._too_long[nodes, domain, request] = duration
@@ -124,7 +141,8 @@ class Availability:
     def _place_later(
         self, nodes: NodeSet, request: Request, offered: Iterable[int], start: float, end: float
     ) -> Shares | None:
-        rooms = {node: room for node in sorted(offered) if (room := self.room(nodes, node, start, end))[0] > 0}
+        room_of = self.rooms(nodes, start, end)
+        rooms = {node: room for node in sorted(offered) if (room := room_of(node))[0] > 0}
         # Nodes that are busy now are booked first, which leaves the idle ones open to backfill.
         order = sorted(rooms, key=self._free_cpus.__getitem__)
         if request.exclusive:
@@ -147,7 +165,7 @@ class Availability:
         usable: dict[int, int] = {}  # A node's figure may have fallen since, but it has not risen.
         total = 0
         due: Iterable[int] = domain.nodes
-        changes: list[tuple[float, int]] = []
+        due_at: dict[float, list[int]] = defaultdict(list)
         if start == self._now:
             # On a busy cluster most nodes are too full to give anything before their next step.
             least, free_cpus, profiles = min(part.cpus for part in request.parts), self._free_cpus, self._profiles
@@ -157,24 +175,37 @@ class Availability:
                 if free_cpus[node] >= least or (len(times) > 1 and times[1] <= start):
                     due.append(node)
                 elif len(times) > 1:
-                    changes.append((times[1], node))
-            heapq.heapify(changes)
+                    due_at[times[1]].append(node)
+        moments = sorted(due_at)  # A heap.
         while start < before:
-            for node in due:
-                cpus, may_rise = self._outlook(nodes, node, request, start, duration)
+            for node, (cpus, may_rise) in self._outlooks(nodes, due, request, start, duration):
                 total += cpus - usable.pop(node, 0)
                 if cpus:
                     usable[node] = cpus
                 if may_rise < math.inf:
-                    heapq.heappush(changes, (may_rise, node))
+                    if may_rise not in due_at:
+                        heapq.heappush(moments, may_rise)
+                    due_at[may_rise].append(node)
             if total >= request.cpus and (shares := self._place_later(nodes, request, usable, start, start + duration)):
                 return start, shares
-            if not changes:
+            if not moments:
                 return None
-            start, due = changes[0][0], []
-            while changes and changes[0][0] == start:
-                due.append(heapq.heappop(changes)[1])
+            start = heapq.heappop(moments)
+            due = due_at.pop(start)
         return None
+
+    def _outlooks(
+        self, nodes: NodeSet, due: Iterable[int], request: Request, start: float, duration: float
+    ) -> Iterator[tuple[int, tuple[int, float]]]:
+        """Each node with its outlook, which is worked out once for nodes that the request cannot tell apart."""
+        names_hosts = any(part.host for part in request.parts)
+        known: dict[object, tuple[int, float]] = {}
+        for node in due:
+            host, unique = self._hosts[node], names_hosts or node in nodes.closed
+            kind = node if unique else (self._profiles[node], host.room, host.memory_per_cpu, host.properties)
+            if (outlook := known.get(kind)) is None:
+                outlook = known[kind] = self._outlook(nodes, node, request, start, duration)
+            yield node, outlook
 
     def _outlook(self, nodes: NodeSet, node: int, request: Request, start: float, duration: float) -> tuple[int, float]:
         """The CPUs that a node can give over the span, and the next start at which it might give more."""
@@ -195,18 +226,20 @@ class Availability:
         return cpus, may_rise
 
     def start(self, shares: Shares, end: float) -> None:
+        self.book(shares, -math.inf, end)
         for share in shares:
             node = self._index[share.node]
-            self._profiles[node] = self._profile(node).less(share.room, -math.inf, end)
             old, new = self._free_cpus[node], self._free_cpus[node] - share.slots
             self._free_cpus[node] = new
             for ranking in self._rankings.values():
                 ranking.update(node, old, new)
 
     def book(self, shares: Shares, start: float, end: float) -> None:
+        made: dict[tuple[Profile, Room], Profile] = {}
         for share in shares:
             node = self._index[share.node]
-            self._profiles[node] = self._profile(node).less(share.room, start, end)
+            key = profile, room = self._profiles[node], share.room
+            self._profiles[node] = made[key] = made.get(key) or profile.as_of(self._now).less(room, start, end)
 
     def release_early(self, shares: Shares, start: float, end: float) -> None:
         """A job that was to run until `end` will be gone by `start`."""

@@ -1,6 +1,6 @@
 """The nodes that each kind of job may use: by pool, property, topology domain and reservation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,11 +51,6 @@ class EmptyCluster:
     @cached_property
     def _free_cpus(self) -> list[int]:
         return [room[0] for room in self._rooms]
-
-
-def place_on(nodes: NodeSet, request: Request, hosts: Sequence[Host], room: Callable[[int], Room]) -> Shares | None:
-    """Whether, and how, a request fits if each node has that much room."""
-    return EmptyCluster(hosts, [room(node) for node in range(len(hosts))]).place(nodes, request)
 
 
 class Fleet:

@@ -14,21 +14,20 @@ class Headroom:
     """A tally gets a profile, of minus its use, only once something is booked on it. Until then a sum will do."""
 
     def __init__(self, used: Mapping[Tally, Use], holders: Holders, now: float) -> None:
-        self._used = used
+        self._used = dict(used)
         self._holders = holders
         self._now = now
-        self._changed: dict[Tally, Use] = {}
         self._started: dict[Tally, list[tuple[float, Use]]] = {}
         self._profiles: dict[Tally, Profile] = {}
 
     def fork(self) -> "Headroom":
         other = Headroom(self._used, self._holders, self._now)
-        other._changed, other._profiles = self._changed.copy(), self._profiles.copy()
+        other._profiles = self._profiles.copy()
         other._started = {tally: jobs.copy() for tally, jobs in self._started.items()}
         return other
 
     def used(self, tally: Tally) -> Use:
-        return self._changed.get(tally) or self._used.get(tally, NO_USE)
+        return self._used.get(tally, NO_USE)
 
     def _profile(self, tally: Tally) -> Profile:
         if tally not in self._profiles:
@@ -39,12 +38,12 @@ class Headroom:
     def exceeded(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> Rule | None:
         """The first limit that a job would break at some time between start and end."""
         for rule in rules:
-            tally, position, value, _, _ = rule
+            tally, position = rule.tally, rule.position
             if start > self._now or tally in self._profiles:
                 peak = -self._profile(tally).during(start, end)[position]
             else:
-                peak = self.used(tally)[position]
-            if peak + use[position] > value and use[position]:
+                peak = self._used.get(tally, NO_USE)[position]
+            if peak + use[position] > rule.value and use[position]:
                 return rule
         return None
 
@@ -55,7 +54,7 @@ class Headroom:
 
     def start(self, terms: Terms, use: Use, end: float) -> None:
         for tally in terms.tallies:
-            self._changed[tally] = plus(self.used(tally), use)
+            self._used[tally] = plus(self.used(tally), use)
             self._started.setdefault(tally, []).append((end, use))
             if tally in self._profiles:
                 self._profiles[tally] = self._profiles[tally].less(use, -math.inf, end)

@@ -1,6 +1,7 @@
 """Jobs as the scheduler sees them."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from windlass.policy.credentials import Credentials
@@ -12,7 +13,8 @@ from windlass.policy.request import Request
 NEVER = 1e12
 
 
-class Demand(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Demand:
     """All that the cycle knows of a job, but for its age. Jobs with equal demands are judged together."""
 
     credentials: Credentials
@@ -25,6 +27,13 @@ class Demand(NamedTuple):
     reservation: str | None = None  # It runs only inside this one.
     admitted_by: frozenset[str] = frozenset()  # The reservations whose nodes it may use.
     idle_use: Use = ()  # What it takes of an idle cluster, with whole nodes and default memory counted.
+    _hash: int = field(init=False, repr=False, compare=False)  # Each cycle looks up every waiting demand.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_hash", hash((self.credentials, self.request, self.walltime, self.priority)))
+
+    def __hash__(self) -> int:
+        return self._hash
 
     @property
     def least_use(self) -> Use:

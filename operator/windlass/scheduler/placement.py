@@ -3,7 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
@@ -75,7 +75,8 @@ class _Placer(NamedTuple):
     room: Callable[[int], Room]
 
     def fits(self, part: Part, node: int) -> int:
-        return copies_that_fit(self.request, part, self.hosts[node], self.room(node))
+        room = self.room(node)
+        return copies_that_fit(self.request, part, self.hosts[node], room) if room[0] >= part.cpus else 0
 
     def preferred(self, cpus: int) -> Iterable[int]:
         return self.candidates.preferred(cpus, self.request.exclusive)
@@ -96,6 +97,10 @@ class _Placer(NamedTuple):
     def scatter(self) -> _Assignment | None:
         """A matching of pieces to distinct nodes. One is found whenever one exists."""
         parts = self.request.parts
+        if len(parts) == 1:
+            (part,) = parts
+            nodes = list(islice((n for n in self.preferred(part.cpus) if self.fits(part, n)), part.copies))
+            return {node: {0: 1} for node in nodes} if len(nodes) == part.copies else None
         owner: dict[int, int] = {}
         unseen = [(n for n in self.preferred(p.cpus) if n not in owner) for p in parts]
 

@@ -111,8 +111,9 @@ class Search:
     @cached_property
     def _rooms(self) -> dict[int, Room]:
         """What the job could have of each of its nodes with no victim."""
-        nodes, room = self._cohort.nodes, self._cycle.availability.room
-        return {node: room(nodes, node, *self._span) for domain in nodes.domains for node in domain.nodes}
+        nodes = self._cohort.nodes
+        room = self._cycle.availability.rooms(nodes, *self._span)
+        return {node: room(node) for domain in nodes.domains for node in domain.nodes}
 
     @cached_property
     def _open(self) -> set[int]:

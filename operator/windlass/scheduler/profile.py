@@ -3,8 +3,8 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from dataclasses import dataclass
 from operator import add, sub
-from typing import NamedTuple
 
 Vector = tuple[int, ...]
 
@@ -12,8 +12,12 @@ Vector = tuple[int, ...]
 _SOON = 0.5
 
 
-class Profile(NamedTuple):
-    """`free[i]` holds from `times[i]` until the next time. The first step is the present."""
+@dataclass(frozen=True, eq=False, slots=True)
+class Profile:
+    """`free[i]` holds from `times[i]` until the next time. The first step is the present.
+
+    Like nodes that run the same jobs share one, so what is worked out from it serves them all.
+    """
 
     times: list[float]
     free: list[Vector]

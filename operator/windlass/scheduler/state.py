@@ -78,7 +78,8 @@ class State:
         self._own_priorities: dict[str, int] = {}  # For each user, how many cohorts have one.
         self._holders: dict[Tally, dict[str, tuple[float, Use]]] = {}
         self._on_node: list[dict[str, tuple[float, Room]]] = [{} for _ in self.hosts]
-        self._profiles = [make_profile(room, ()) for room in self.rooms]
+        idle = {room: make_profile(room, ()) for room in set(self.rooms)}
+        self._profiles = [idle[room] for room in self.rooms]
         self._free_cpus = [room[0] for room in self.rooms]
         self._stale: set[int] = set()
         self._credential_points: dict[tuple[Credentials, tuple[str, ...]], float] = {}
@@ -259,9 +260,11 @@ class State:
 
     def profiles(self) -> tuple[Sequence[Profile], Sequence[int]]:
         """Each node's room over time, and its free CPUs now."""
+        made: dict[object, Profile] = {}
         while self._stale:
             node = self._stale.pop()
-            self._profiles[node] = make_profile(self.rooms[node], self._on_node[node].values())
+            key = room, releases = self.rooms[node], tuple(self._on_node[node].values())
+            self._profiles[node] = made[key] = made.get(key) or make_profile(room, releases)
             self._free_cpus[node] = self._profiles[node].free[0][0]
         return self._profiles, self._free_cpus
 

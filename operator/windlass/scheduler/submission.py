@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from windlass.api.access import Submitter
@@ -215,7 +216,7 @@ class Gate:
             ask._replace(resources=resources),
             credentials,
             defaults,
-            demand._replace(request=request, nodes=use[NODES], idle_use=use),
+            replace(demand, request=request, nodes=use[NODES], idle_use=use),
         )
 
     def _placement(self, resources: Resources, queue: str) -> Placement:

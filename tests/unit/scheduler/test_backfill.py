@@ -84,3 +84,15 @@ def test_a_job_whose_nodes_are_down_holds_nobody_up():
 
 def test_a_cycle_can_be_cut_short():
     assert Cluster().submit(a=job(), b=job(), c=job()).cycle(most_starts=2) == {"a": "n1:1", "b": "n1:1"}
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [[{"host": "n2"}, {"host": "n3"}], [{"properties": ["ib"], "nodes": 2}, {}]],
+    ids=["by name", "by property"],
+)
+def test_a_booking_tells_apart_nodes_that_run_the_same_job(parts):
+    cluster = Cluster(nodes(3), pool(), pool("fast", nodeNames=["n2", "n3"], properties=["ib"]))
+    cluster.running(everywhere=job(nodes=3, ppn=8)).submit(it=job(chunks=parts))
+    assert cluster.cycle() == {"it": "Resources@100"}
+    assert [share.node for share in cluster.decisions.bookings["it"].shares][:2] == ["n2", "n3"]
