@@ -19,6 +19,7 @@ SIZES = {"small": (5_000, 500), "large": (50_000, 5_000)}
 JOBS_PER_USER = 100
 HOUR = 3600
 _REPEATS = 9
+_ROUNDS = 7
 
 
 def _site(node_count):
@@ -99,11 +100,10 @@ def _timed(state, now):
     return seconds
 
 
-def _measure(job_count, node_count, *, distinct):
-    state, now = _busy_cluster(job_count, node_count, distinct=distinct)
+def _figures(state, now, cycles):
     figures = {
-        "waitingJobs": job_count,
-        "nodes": node_count,
+        "waitingJobs": sum(len(cohort.jobs) for cohort in state.cohorts.values()),
+        "nodes": len(state.hosts),
         "runningJobs": len(state.running),
         "cohorts": len(state.cohorts),
         "busyCpus": round(1 - sum(state.profiles()[1]) / sum(room[0] for room in state.rooms), 3),
@@ -115,7 +115,7 @@ def _measure(job_count, node_count, *, distinct):
             state.release(key)
         return _timed(state, now)
 
-    figures["cycleSeconds"] = median(_timed(state, now) for _ in range(_REPEATS))
+    figures["cycleSeconds"] = median(cycles)
     figures["afterOneEndSeconds"] = median(after_ending(1) for _ in range(_REPEATS))
     figures["afterTenthEndSeconds"] = median(after_ending(len(state.running) // 10) for _ in range(3))
     return figures
@@ -125,8 +125,14 @@ def measure():
     """For each workload, the figures at both sizes, and how many times longer the large cycle takes."""
     results = {}
     for workload in ("realistic", "distinctWalltimes"):
-        sizes = {name: _measure(*size, distinct=workload != "realistic") for name, size in SIZES.items()}
-        results[workload] = sizes | {"growth": sizes["large"]["cycleSeconds"] / sizes["small"]["cycleSeconds"]}
+        clusters = {name: _busy_cluster(*size, distinct=workload != "realistic") for name, size in SIZES.items()}
+        # In turns, so that a drift of the machine touches both sizes alike. Of three cycles the median is a warm one.
+        rounds = [
+            {name: median(_timed(*cluster) for _ in range(3)) for name, cluster in clusters.items()}
+            for _ in range(_ROUNDS)
+        ]
+        sizes = {name: _figures(*cluster, [each[name] for each in rounds]) for name, cluster in clusters.items()}
+        results[workload] = sizes | {"growth": median(each["large"] / each["small"] for each in rounds)}
     return results
 
 
