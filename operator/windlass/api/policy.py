@@ -21,7 +21,7 @@ from windlass.api.base import (
     rules,
 )
 from windlass.api.priority import PriorityPolicy
-from windlass.api.terms import FairShareTarget, JobDefaults, Limit, Limits, PerJob, QosList
+from windlass.api.terms import DEFAULT_QUEUED_JOBS, FairShareTarget, JobDefaults, Limit, Limits, PerJob, QosList
 from windlass.api.units import DAY, Duration, PositiveDuration
 
 POLICY_NAME = "default"
@@ -162,7 +162,10 @@ class PolicySpec(Model):
     managers: Principals | None = doc("Who may change or delete any job, beside those who may edit this policy.")
     defaults: JobDefaults = doc("For what a job and its queues leave unset.", JobDefaults)
     per_job: PerJob = doc("Bounds on each job, where its queues set none for that resource.", PerJob)
-    limits: Limits | None = doc("Limits on all jobs together.")
+    limits: Limits | None = doc(
+        f"Limits on all jobs together. Default: perUser.queuedJobs is {DEFAULT_QUEUED_JOBS}, for a user whom "
+        "users gives no such limit."
+    )
     placement: PlacementPolicy = doc("What nodes and ncpus mean.", PlacementPolicy)
     priority: PriorityPolicy = doc("The priority formula.", PriorityPolicy)
     qos: dict[Name, Qos] = doc("Qualities of service, by name.", dict)

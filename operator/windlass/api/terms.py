@@ -8,6 +8,9 @@ from windlass.api.base import AbsolutePath, Count, Model, Name, Names, PositiveC
 from windlass.api.template import Template
 from windlass.api.units import Memory, PositiveDuration
 
+# For one user, where the policy states no limit. It ends a runaway loop of submissions, and locks nobody else out.
+DEFAULT_QUEUED_JOBS = 100_000
+
 
 class JobDefaults(Model):
     nodes: PositiveCount | None = doc("Nodes for a job that asks for no nodes, cpus, ncpus or chunks.")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from windlass.api.terms import Limit, Limits
+from windlass.api.terms import DEFAULT_QUEUED_JOBS, Limit, Limits
 from windlass.api.units import format_memory
 from windlass.policy.capacity import QueueCapacity, capacity_of
 from windlass.policy.credentials import Credentials
@@ -16,6 +16,7 @@ FIELDS = ("running_jobs", "cpus", "gpus", "nodes", "memory")
 JOBS, CPUS, GPUS, NODES, MEMORY = range(5)
 NO_USE: Use = (0, 0, 0, 0, 0)
 _QUEUED = -1
+DEFAULT_QUEUED_SOURCE = f"the default for {POLICY} spec.limits.perUser.queuedJobs"
 
 # A set of jobs that is counted together: ("queue", "xeon"), or ("queue", "xeon", "user", "ann").
 Tally = tuple[str, ...]
@@ -52,6 +53,8 @@ class Terms(NamedTuple):
     running: tuple[Rule, ...]
     queued: tuple[Rule, ...]
     guarantees: tuple[Guarantee, ...]  # Nearest queue first.
+    # The default limit on a user's jobs. It protects etcd and is no site's policy, so a replay counts only `queued`.
+    backstop: Rule | None
 
 
 def _rules(limit: Limit | None, tally: Tally, source: str) -> Iterator[Rule]:
@@ -86,15 +89,19 @@ class LimitBook:
         if who not in self._terms:
             rules = [*self._queue_rules(who), *self._policy_rules(who)]
             lineage = [queue.name for queue in self._site.lineage(who.queue)]
+            queued = tuple(rule for rule in rules if rule.position == _QUEUED)
+            own = ("site", "", "user", who.user)
+            backstop = Rule(own, _QUEUED, DEFAULT_QUEUED_JOBS, DEFAULT_QUEUED_SOURCE)
             self._terms[who] = Terms(
-                tallies=tuple(dict.fromkeys([*(("queue", name) for name in lineage), *(r.tally for r in rules)])),
+                tallies=tuple(dict.fromkeys([*(("queue", name) for name in lineage), *(r.tally for r in rules), own])),
                 running=tuple(rule for rule in rules if rule.position != _QUEUED),
-                queued=tuple(rule for rule in rules if rule.position == _QUEUED),
+                queued=queued,
                 guarantees=tuple(
                     Guarantee(name, ("queue", name), tuple((FIELDS.index(r), n) for r, n in guarantee.items()))
                     for name in lineage
                     if (guarantee := self.capacity(name).guarantee)
                 ),
+                backstop=None if any(rule.tally == own for rule in queued) else backstop,
             )
         return self._terms[who]
 

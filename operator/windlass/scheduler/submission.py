@@ -83,6 +83,9 @@ class Gate:
         """The job in the queue that it enters, and in the one where it would run, unless it must wait for that."""
         queue, _ = routing.entry_queue(self.site, ask.who, asked_queue)
         entered = self._enter(queue, (), ask, count)
+        if (rule := self._limits.terms(entered.credentials).backstop) and count(rule.tally) >= rule.value:
+            fix = "wait for some to end, submit like jobs as one array, or have an administrator set that field higher"
+            raise Refusal("QueueFull", f"too many unfinished jobs: {rule.describe()}; {fix}", temporary=True)
         try:
             return entered, self.route(entered, count, submitting=True)
         except Refusal as refusal:

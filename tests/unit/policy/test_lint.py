@@ -8,6 +8,7 @@ from windlass.policy.site import Site
 
 NOW = 1000
 HOSTS = policy(submit={"hosts": ["*.org"]})
+MANY_JOBS = {"perUser": {"queuedJobs": 200_000}}
 
 
 def share(**sides):
@@ -86,6 +87,8 @@ SITES = {
     "reclaim with no guarantee": ([policy(preemption={"reclaim": True})], "NothingToReclaim policy"),
     "reclaimable with no reclaim": ([queue("q", capacity={"reclaimable": False})], "IgnoredSetting q"),
     "a user's limit over the whole": ([queue("q", limits={"cpus": 4, "perUser": {"cpus": 8}})], "LimitNeverBinds q"),
+    "a user's jobs over the default": ([queue("q", limits=MANY_JOBS)], "LimitNeverBinds q"),
+    "the default raised for them": ([queue("q", limits=MANY_JOBS), policy(limits=MANY_JOBS)], ""),
     "bounds that cross": (
         [queue("q", perJob={"min": {"cpus": 8}}), policy(perJob={"max": {"cpus": 4}})],
         "NothingCanRun q",

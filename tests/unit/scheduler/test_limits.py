@@ -3,6 +3,8 @@
 import pytest
 
 from tests.support.builders import Cluster, accept, job, node, nodes, policy, queue, refusal, site, starts, user
+from windlass.policy.credentials import Credentials
+from windlass.policy.limits import LimitBook
 
 ANN, AL, BO = user("ann", "ce"), user("al", "ce"), user("bo", "rey")
 
@@ -81,6 +83,44 @@ def test_a_job_that_a_limit_would_never_let_run_is_refused():
 def test_queued_jobs_counts_running_ones_and_frees_as_they_end():
     cluster = site(queue(limits={"queuedJobs": 1}))
     assert starts(cluster, a=job(), b=job(at=50), c=job(at=101)) == {"a": 0, "b": "QueueFull", "c": 101}
+
+
+def after_submitting(count, *parts, by=ANN):
+    """The answer to one more job, with ann's jobs counted as admission counts them."""
+    cluster = site(*parts)
+    tallies = LimitBook(cluster).terms(Credentials("ann", "default", "ce")).tallies
+    return refusal(accept, cluster, job(by=by), lambda tally: count * (tally in tallies))
+
+
+def test_by_default_a_user_has_at_most_100_000_unfinished_jobs():
+    assert after_submitting(99_999) is None
+    assert after_submitting(100_000, by=AL) is None
+    assert after_submitting(100_000) == (
+        "QueueFull: too many unfinished jobs: the default for SchedulingPolicy/default spec.limits.perUser.queuedJobs "
+        'is 100000 for user "ann"; wait for some to end, submit like jobs as one array, or have an administrator set '
+        "that field higher"
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "most"),
+    [
+        ({"limits": {"perUser": {"queuedJobs": 200_000}}}, 200_000),
+        ({"users": {"ann": {"limits": {"queuedJobs": 200_000}}}}, 200_000),
+        ({"users": {"*": {"limits": {"queuedJobs": 200_000}}}}, 200_000),
+        ({"users": {"bo": {"limits": {"queuedJobs": 200_000}}}}, 100_000),
+        ({"limits": {"queuedJobs": 200_000, "perUser": {"runningJobs": 5}}}, 100_000),
+    ],
+)
+def test_only_the_policys_limit_for_that_user_replaces_the_default(settings, most):
+    assert after_submitting(most - 1, policy(**settings)) is None
+    assert f'queuedJobs is {most} for user "ann"' in after_submitting(most, policy(**settings))
+
+
+def test_a_replay_is_not_bound_by_the_default(monkeypatch):
+    monkeypatch.setattr("windlass.policy.limits.DEFAULT_QUEUED_JOBS", 1)
+    assert after_submitting(1).startswith("QueueFull")
+    assert starts(site(), a=job(), b=job(at=1)) == {"a": 0, "b": 1}
 
 
 def test_a_full_node_job_under_a_memory_limit_leaves_room_for_other_pods():

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from windlass.api.queue import Queue
-from windlass.api.terms import Limit, Limits
+from windlass.api.terms import DEFAULT_QUEUED_JOBS, Limit, Limits
 from windlass.api.units import MIB, Percent, format_memory
 from windlass.policy.capacity import RESOURCES, QueueCapacity, capacity_of, total_of
+from windlass.policy.limits import DEFAULT_QUEUED_SOURCE
 from windlass.policy.lint.finding import Finding, Findings, credential_settings, sound_queues
 from windlass.policy.refusal import listed
 from windlass.policy.site import POLICY, Site
@@ -30,6 +31,7 @@ def check(site: Site) -> Findings:
             yield Finding(queue.title, "IgnoredSetting", message)
     for title, field, limit in _limits(site):
         yield from _limit(title, field, limit)
+    yield from _above_the_default(site)
 
 
 def _show(resource: str, amount: float) -> str:
@@ -114,6 +116,19 @@ def _limits(site: Site) -> Iterator[tuple[str, str, Limit | None]]:
     yield from ((POLICY, f'spec.qos["{name}"].limits', qos.limits) for name, qos in site.policy.qos.items())
     yield from ((POLICY, f"{field}.limits", settings.limits) for _, field, settings in credential_settings(site))
     yield from ((queue.title, "spec.limits", queue.spec.limits) for queue in site.queues.values())
+
+
+def _above_the_default(site: Site) -> Findings:
+    def each_user(limit: Limit | None) -> int | None:
+        return limit.per_user.queued_jobs if isinstance(limit, Limits) and limit.per_user else None
+
+    by_user = [user.limits.queued_jobs for user in site.policy.users.values() if user.limits]
+    if any(stated is not None for stated in (each_user(site.policy.limits), *by_user)):
+        return
+    for title, field, limit in _limits(site):
+        if (each_user(limit) or 0) > DEFAULT_QUEUED_JOBS:
+            message = f"{field}.perUser.queuedJobs is above {DEFAULT_QUEUED_SOURCE}, which is {DEFAULT_QUEUED_JOBS}"
+            yield Finding(title, "LimitNeverBinds", message)
 
 
 def _limit(title: str, field: str, limit: Limit | None) -> Findings:
