@@ -1,7 +1,7 @@
 """Whether a queue takes a job, and on what terms. Admission asks at submission, and the operator again later."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -108,8 +108,7 @@ class Gate:
             if (queue.name, job.ask) in dead_ends:
                 raise dead_ends[queue.name, job.ask]
             try:
-                # The job already counts in the tallies of the queue that holds it.
-                return onward(self._enter(queue, job.route, job.ask, lambda t: count(t) - (t in counted_in)))
+                return onward(self._enter(queue, job.route, job.ask, count, counted_in))
             except Refusal as refusal:
                 dead_ends[queue.name, job.ask] = refusal
                 raise
@@ -127,13 +126,16 @@ class Gate:
         assert job
         return job._replace(route=route)
 
-    def _enter(self, queue: Queue, path: tuple[str, ...], ask: Ask, count: Count) -> Accepted:
+    def _enter(
+        self, queue: Queue, path: tuple[str, ...], ask: Ask, count: Count, counted_in: Collection[Tally] = ()
+    ) -> Accepted:
         # Refusals that last come first, so that a job waits only for a queue that would take it.
         routing.check_entry(self.site, queue, ask.who, routed=bool(path), entering=False)
         job = self._accept((*path, queue.name), ask)
         routing.check_entry(self.site, queue, ask.who, routed=bool(path))
         for rule in self._limits.terms(job.credentials).queued:
-            if count(rule.tally) >= rule.value:
+            # Moving on adds nothing where the job already counts, even if that limit has been lowered since.
+            if rule.tally not in counted_in and count(rule.tally) >= rule.value:
                 raise Refusal("QueueFull", f'queue "{queue.name}" is full: {rule.describe()}', temporary=True)
         return job
 
@@ -162,11 +164,16 @@ class Gate:
         group, account = charged_group(site, ask.who, ask.group), charged_account(site, ask.who, ask.account)
         credentials = Credentials(ask.who.user, queue.name, group, account)
         resources = fill_resources(ask.resources, defaults)
-        ask = ask._replace(resources=resources, walltime=walltime, has_image=ask.has_image or bool(defaults.image))
+        # An image comes from the queue that the job enters or the one that runs it, and from none between.
+        gives_image = bool(defaults.image) and (len(route) == 1 or not queue.spec.route_to)
+        ask = ask._replace(resources=resources, walltime=walltime, has_image=ask.has_image or gives_image)
         if queue.spec.route_to:
+            request = make_request(resources)
+            nodes = None if request.divisible else request.pieces
+            # The destination can only add to the job, so the maxima hold even while its shape is open.
+            _check_bounds(bounds._replace(least={}), request, nodes, request.least_memory, request.least_gpus)
             if resources.has_shape:
-                request = make_request(resources)
-                _check_bounds(bounds, request, None if request.divisible else request.pieces, request.least_memory)
+                _check_bounds(bounds, request, nodes, request.least_memory)
             return Accepted(route, ask, credentials, defaults, None)
         if not ask.has_image:
             message = f'spec.image is required, since neither queue "{queue.name}" nor {POLICY} has defaults.image'

@@ -34,6 +34,15 @@ SITES = {
     "a priority that a child inherits": ([queue("a", priority=1), queue("b", parent="a")], ""),
     "a router's running limit": ([queue("a", routeTo=["b"], limits={"cpus": 1}), queue("b")], "IgnoredSetting a"),
     "a router's queued limit": ([queue("a", routeTo=["b"], limits={"queuedJobs": 1}), queue("b", routeOnly=True)], ""),
+    "a router's default directory": (
+        [queue("a", routeTo=["b"], defaults={"workingDir": "/work"}), queue("b")],
+        "IgnoredSetting a",
+    ),
+    "a router's default image": ([queue("a", routeTo=["b"], defaults={"image": "x"}), queue("b")], ""),
+    "the image of a router that no job enters first": (
+        [queue("a", routeTo=["b"]), queue("b", routeTo=["c"], routeOnly=True, defaults={"image": "x"}), queue("c")],
+        "IgnoredSetting b",
+    ),
     "an unknown default queue": ([policy(defaultQueue="x")], "UnknownQueue policy"),
     "a default queue with children": ([queue(), queue("b", parent="default")], "NotALeaf default"),
     "an unknown mapping target": ([policy(queueMappings=[{"users": ["a"], "queue": "x"}])], "UnknownQueue policy"),

@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.support.builders import accept, job, nodes, policy, queue, refusal, site, starts, user
+from tests.support.builders import accept, ask, job, nodes, policy, queue, refusal, site, starts, user
 from windlass.policy.routing import check_reachable
+from windlass.scheduler.state import State
+from windlass.scheduler.submission import Gate
 
 MAPPINGS = [
     {"users": ["guest"], "queue": "small", "override": True},
@@ -58,6 +60,25 @@ def test_a_full_destination_means_waiting_in_order_of_submission():
 def test_a_routed_job_is_not_counted_twice_against_a_shared_limit():
     queues = routed().with_object(policy(limits={"queuedJobs": 1}))
     assert starts(queues, a=job(), b=job(at=1)) == {"a": 0, "b": "QueueFull"}
+
+
+def test_jobs_still_leave_a_routing_queue_after_a_shared_limit_is_lowered():
+    state = State(routed().with_object(policy(limits={"queuedJobs": 1})), 0)
+    gate = Gate(state.fleet, state.limits)
+    assert gate.route(gate.resume(("default",), ask(job())), lambda tally: 5).route == ("default", "small")
+
+
+@pytest.mark.parametrize("shape", [{}, {"cpus": 2}, {"nodes": 1}])
+def test_a_routing_queues_maximum_holds_for_a_job_of_any_shape(shape):
+    answer = refusal(accept, routed(perJob={"max": {"gpus": 1}}), job(gpusPerNode=2, **shape))
+    assert answer.startswith('OutOfBounds: queue "default" refuses gpus 2')
+
+
+@pytest.mark.parametrize(("holder", "has_image"), [("default", True), ("between", False), ("last", True)])
+def test_an_image_comes_from_the_first_or_the_last_queue_of_a_route(holder, has_image):
+    routes = {"default": ["between"], "between": ["last"], "last": None}
+    queues = site([queue(n, routeTo=to, defaults={"image": "x"} if n == holder else {}) for n, to in routes.items()])
+    assert ("spec.image is required" not in (refusal(accept, queues, job(), has_image=False) or "")) == has_image
 
 
 @pytest.mark.parametrize(

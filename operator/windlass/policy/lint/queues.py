@@ -1,5 +1,7 @@
 """The queue tree: broken ancestry, clashing names, and settings that a queue's role makes it ignore."""
 
+from pydantic.alias_generators import to_camel
+
 from windlass.api.queue import Capacity, Queue
 from windlass.policy.limits import FIELDS
 from windlass.policy.lint.finding import Finding, Findings, execution_queues, sound_queues, unknown
@@ -62,6 +64,8 @@ def _router(queue: Queue) -> Findings:
     ignored = [field for attribute, field in _INHERITED.items() if getattr(spec, attribute) is not None]
     ignored += ["capacity"] * (spec.capacity != Capacity()) + ["fairShare"] * bool(spec.fair_share)
     ignored += ["nodePools"] * bool(spec.node_pools)
+    unused = ["template", "working_dir", "ttl_seconds_after_finished", *["image"] * spec.route_only]
+    ignored += [f"defaults.{to_camel(field)}" for field in unused if getattr(spec.defaults, field) is not None]
     if limits := spec.limits:
         scopes = (limits, limits.per_user, limits.per_group, limits.per_account)
         if any(getattr(scope, field) is not None for scope in scopes if scope for field in FIELDS):
