@@ -23,7 +23,7 @@ from windlass.api.base import (
 from windlass.api.indices import parse_indices
 from windlass.api.job_status import JobStatus
 from windlass.api.template import EnvVar, Template
-from windlass.api.units import Memory, PositiveDuration, Time
+from windlass.api.units import Memory, PlannedTime, PositiveDuration
 
 MOST_CHUNKS = 256
 MOST_DEPENDENCIES = 1000
@@ -191,7 +191,7 @@ class JobSpec(Model):
     )
     hold: bool = doc("Keeps the job from starting.", False)
     cancel: bool = doc("Stops the job and keeps its record and output. One-way.", False)
-    start_after: Time | None = doc("The earliest time at which it may start.")
+    start_after: PlannedTime | None = doc("The earliest time at which it may start.")
     rerunnable: bool = doc("Whether it may run again after preemption or a node's loss. Default: true.", True)
     ttl_seconds_after_finished: Count | None = doc("How long the record and its logs stay. Default: the queue's.")
     submitter: Submitter | None = doc("Who submitted it. Stamped at submission, whatever the manifest says.")

@@ -109,9 +109,11 @@ class _Loader(yaml.CSafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Json:  # type: ignore[override]
         seen = set()
         for key, _ in node.value:
-            if isinstance(key.value, str) and key.value in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="a key must be plain text", problem_mark=key.start_mark)
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f'"{key.value}" is set twice', problem_mark=key.start_mark)
-            seen.add(str(key.value))
+            seen.add(key.value)
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 
@@ -135,16 +137,18 @@ def read_documents(data: bytes, source: str) -> Iterator[Json]:
         raise ManifestError(f"{source} is over the limit of {LARGEST_FILE // 2**20} MiB")
     try:
         documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
-        if _count_values(documents, len(data) + 100_000) < 0:
-            raise ManifestError(f"{source}: its aliases expand to too many values")
+        budget = _count_values(documents, len(data) + 100_000)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ManifestError(f"{source}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise ManifestError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+    if budget < 0:
+        raise ManifestError(f"{source}: its aliases expand to too many values")
     for number, document in enumerate(documents, 1):
         listed = isinstance(document, dict) and str(document.get("kind")).endswith("List")
-        for item in (document.get("items") or []) if listed else [document]:
+        items = (document.get("items") or []) if listed else [document]
+        for item in items if isinstance(items, list) else [None]:
             if not (isinstance(item, dict) and item.get("apiVersion") and item.get("kind")):
                 raise ManifestError(f"{source}: document {number} is not a manifest: it needs apiVersion and kind")
             yield item

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from windlass.api.access import Principals
 from windlass.api.base import AGE, Column, Condition, Model, Name, Names, ObjectName, PositiveCount, Resource, doc
-from windlass.api.units import DAY, PositiveDuration, Time
+from windlass.api.units import DAY, PlannedTime, PositiveDuration, Time
 
 Weekday = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 
@@ -48,8 +48,8 @@ class ReservationSpec(Model):
     node_names: Names = doc("Nodes by name.", ())
     node_pools: tuple[ObjectName, ...] = doc("The nodes of these pools, beside those named.", ())
     node_count: PositiveCount | None = doc("Takes only this many of those nodes, the first by name.")
-    start: Time | None = doc("When it begins. Default: at once.")
-    end: Time | None = doc("When it ends. Default: when it is deleted.")
+    start: PlannedTime | None = doc("When it begins. Default: at once.")
+    end: PlannedTime | None = doc("When it ends. Default: when it is deleted.")
     duration: PositiveDuration | None = doc("Its length from start, in place of end.")
     recurrence: Recurrence | None = doc("Makes it hold only in daily or weekly windows between start and end.")
     access: ReservationAccess | None = doc(

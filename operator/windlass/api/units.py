@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
 MIB = 2**20
 DAY = 86400
 LONGEST_DURATION = 20 * 365 * DAY
 LARGEST_MEMORY = 2**60
+_YEAR_3000 = datetime(3000, 1, 1, tzinfo=UTC).timestamp()
 
 _INT_OR_STRING = WithJsonSchema({"x-kubernetes-int-or-string": True})
 _TIME_UNITS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "s": 1}
@@ -134,6 +135,13 @@ def _parse_time_field(value: object) -> float:
     return value if isinstance(value, float) else parse_time(value)
 
 
+def _check_years(moment: float) -> float:
+    # Windows and estimates are counted on from it, and no date after the year 9999 can be written.
+    if not 0 <= moment < _YEAR_3000:
+        raise ValueError("must lie in the years 1970 to 2999; for no bound, leave it out")
+    return moment
+
+
 Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration), _INT_OR_STRING]
 PositiveDuration = Annotated[
     int, PlainValidator(_parse_positive_duration), PlainSerializer(format_duration), _INT_OR_STRING
@@ -160,3 +168,4 @@ Time = Annotated[
     PlainSerializer(format_time),
     WithJsonSchema({"type": "string", "format": "date-time"}),
 ]
+PlannedTime = Annotated[Time, AfterValidator(_check_years)]

@@ -44,6 +44,21 @@ def error_of(tmp_path, text):
             "{script: x, resources: {cpus: 4, placement: Scatter}}",
             "spec.resources: placement Scatter needs a node count: write nodes: 4 for one CPU on each",
         ),
+        (
+            "Job",
+            "{script: x, startAfter: 0001-01-01T00:00:00Z}",
+            "spec.startAfter: must lie in the years 1970 to 2999; for no bound, leave it out",
+        ),
+        (
+            "Reservation",
+            "{nodeNames: [a], start: 9999-12-31T00:00:00Z, recurrence: {duration: 1h}}",
+            "spec.start: must lie in the years 1970 to 2999; for no bound, leave it out",
+        ),
+        (
+            "Reservation",
+            "{nodeNames: [a], end: 9999-12-31T23:59:59Z}",
+            "spec.end: must lie in the years 1970 to 2999; for no bound, leave it out",
+        ),
         ("Reservation", "{}", "spec: name the nodes, in nodeNames or nodePools"),
         (
             "Reservation",
@@ -62,6 +77,9 @@ def test_an_error_names_the_field(tmp_path, kind, spec, problem):
         ("", "site.yaml holds no windlass.dev/v1 object"),
         ("- a", "site.yaml: document 1 is not a manifest: it needs apiVersion and kind"),
         ("a: 1\na: 2", 'site.yaml:2: not valid YAML: "a" is set twice'),
+        ("a: {{ name }}", "site.yaml:1: not valid YAML: a key must be plain text"),
+        ("a: 0x_", "site.yaml: not valid YAML: invalid literal"),
+        ("kind: List\nitems: 5", "site.yaml: document 1 is not a manifest"),
         ("a: [1", "site.yaml:2: not valid YAML: did not find expected ',' or ']'"),
         (HEAD.format(kind="Queu", spec="{}"), 'site.yaml: Queu/it: there is no such kind; did you mean "Queue"?'),
         (HEAD.format(kind="Queue", spec="{}").replace("v1", "v2"), "site.yaml: Queue/it: apiVersion must be"),
