@@ -38,7 +38,7 @@ class Recurrence(Model):
 
 
 class ReservationAccess(Principals):
-    accounts: Names | None = doc("Accounts.")
+    accounts: Names | None = doc('Accounts. "*" is any job that charges one.')
     queues: Names | None = doc("Queues, with their descendants.")
     qos: Names | None = doc("Qualities of service.")
 

@@ -74,7 +74,7 @@ def admits(site: Site, spec: ReservationSpec, who: Submitter, credentials: Crede
     lineage = site.lineage(credentials.queue)
     return bool(
         access.member(acl, who)
-        or credentials.account in (acl.accounts or ())
+        or (credentials.account and not {credentials.account, "*"}.isdisjoint(acl.accounts or ()))
         or credentials.qos in (acl.qos or ())
         or any(site.find(name) in lineage for name in acl.queues or ())
     )

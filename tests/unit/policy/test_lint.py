@@ -72,6 +72,9 @@ SITES = {
     "hosts within the policy's": ([HOSTS, queue("q", submit={"hosts": ["*.a.org"]})], ""),
     "a host rule where none may be known": ([queue("q", submit={"hosts": ["a"]})], "HostMayBeMissing q"),
     "a wildcard in a name": ([queue("q", submit={"groups": ["chem*"]})], "NeverMatches q"),
+    "a wildcard among priorities": ([queue("q", groupPriorities={"chem*": 5, "*": 1})], "NeverMatches q"),
+    "a wildcard among users' settings": ([policy(users={"guest*": {"priority": 1}})], "NeverMatches policy"),
+    "a wildcard in a reservation": ([reservation("r", nodeNames=["n1"], access={"groups": ["c*"]})], "NeverMatches r"),
     "two names in one": ([queue("q", administer={"users": ["ann, bo"]})], "NeverMatches q"),
     "match with one list": ([queue("q", submit={"users": ["a"], "match": "All"})], "IgnoredSetting q"),
     "guarantees over 100%": (

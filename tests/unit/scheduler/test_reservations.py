@@ -20,7 +20,14 @@ def test_maintenance_drains_nodes_in_time():
 
 @pytest.mark.parametrize(
     "access",
-    [{"users": ["ann"]}, {"groups": ["ce"]}, {"queues": ["top"]}, {"qos": ["gold"]}, {"accounts": ["lab"]}],
+    [
+        {"users": ["ann"]},
+        {"groups": ["ce"]},
+        {"queues": ["top"]},
+        {"qos": ["gold"]},
+        {"accounts": ["lab"]},
+        {"accounts": ["*"]},
+    ],
 )
 def test_one_match_admits_a_job(access):
     cluster = site(

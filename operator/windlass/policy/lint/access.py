@@ -1,6 +1,6 @@
 """Access lists that nobody can pass, entries that never match, and host rules that may surprise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from windlass.api.access import Access, Principals, host_matches
 from windlass.policy.lint.finding import Finding, Findings, sound_queues
@@ -17,12 +17,19 @@ def check(site: Site) -> Findings:
         yield from _entries(POLICY, f'spec.accounts["{name}"].members', account.members)
         if account.members and name != "*" and not _lists_anyone(account.members):
             yield Finding(POLICY, "AdmitsNobody", f'spec.accounts["{name}"].members lists nobody who could charge it')
+    for kind in ("users", "groups", "accounts"):
+        yield from _names(POLICY, f"spec.{kind}", getattr(policy, kind))
+    for item in site.reservations.values():
+        if admitted := item.spec.access:
+            yield from _entries(item.title, "spec.access", admitted)
+            yield from _names(item.title, "spec.access.accounts", admitted.accounts)
     yield from _host_needed(site, POLICY, policy.submit)
     for queue in sound_queues(site):
         chain = site.chain(queue.name)
         administered = any(_lists_anyone(holder.spec.administer) for holder in chain)
         yield from _acl(queue.title, queue.spec.submit, administered=administered)
         yield from _entries(queue.title, "spec.administer", queue.spec.administer)
+        yield from _names(queue.title, "spec.groupPriorities", queue.spec.group_priorities)
         yield from _host_needed(site, queue.title, queue.spec.submit)
         outer = [(holder.title, holder.spec.submit) for holder in chain[1:]] + [(POLICY, policy.submit)]
         for title, acl in outer:
@@ -36,17 +43,20 @@ def _lists_anyone(principals: Principals | None) -> bool:
 
 
 def _entries(title: str, field: str, principals: Principals | None) -> Findings:
-    if principals is None:
-        return
-    for kind, entries in (("users", principals.users), ("groups", principals.groups)):
-        for entry in entries or ():
-            name = entry.rpartition("@")[0] if kind == "users" and "@" in entry else entry
-            if "*" in name and name != "*":
-                message = f'{field}.{kind} has "{entry}", but names take no wildcards: "*" stands only by itself'
-                yield Finding(title, "NeverMatches", message)
-            elif entry != entry.strip() or ("," in entry and "=" not in entry):
-                message = f'{field}.{kind} has "{entry}", which is read as one name: list each name by itself'
-                yield Finding(title, "NeverMatches", message)
+    if principals:
+        yield from _names(title, f"{field}.users", principals.users, with_hosts=True)
+        yield from _names(title, f"{field}.groups", principals.groups)
+
+
+def _names(title: str, field: str, entries: Iterable[str] | None, *, with_hosts: bool = False) -> Findings:
+    for entry in entries or ():
+        name = entry.rpartition("@")[0] if with_hosts and "@" in entry else entry
+        if "*" in name and name != "*":
+            message = f'{field} has "{entry}", but names take no wildcards: "*" stands only by itself'
+            yield Finding(title, "NeverMatches", message)
+        elif entry != entry.strip() or ("," in entry and "=" not in entry):
+            message = f'{field} has "{entry}", which is read as one name: list each name by itself'
+            yield Finding(title, "NeverMatches", message)
 
 
 def _acl(title: str, acl: Access | None, *, administered: bool) -> Findings:
