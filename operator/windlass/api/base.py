@@ -61,6 +61,11 @@ class Model(BaseModel):
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
+    def _require_one(self, *fields: str) -> Self:
+        if sum(getattr(self, field) is not None for field in fields) != 1:
+            raise ValueError(f"set exactly one of {', '.join(map(to_camel, fields))}")
+        return self
+
     def compact(self) -> None:
         """Shares the set of given fields with like objects. It is a third of a model's size, and never changes."""
         object.__setattr__(self, "__pydantic_fields_set__", _shared_set(frozenset(self.model_fields_set)))

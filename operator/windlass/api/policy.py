@@ -81,6 +81,11 @@ class Qos(Model):
     preemptor: bool = doc("Whether its jobs may preempt preemptible jobs of lower priority.", False)
     preemptible: bool = doc("Whether a preemptor may preempt its jobs.", False)
 
+    def preempts(self, other: "Qos") -> bool:
+        """Between two preemptors the higher priority decides, or their jobs could take turns at preempting."""
+        outranks = not other.preemptor or (other.priority or 0) < (self.priority or 0)
+        return self.preemptor and other.preemptible and outranks
+
 
 class FairSharePolicy(Model):
     interval: PositiveDuration = doc("The length of a window, at least a minute. Default: 12h.", DAY // 2)
@@ -143,9 +148,7 @@ class SharedStorage(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [self.host_path, self.nfs, self.claim_name].count(None) != 2:
-            raise ValueError("set exactly one of hostPath, nfs and claimName")
-        return self
+        return self._require_one("host_path", "nfs", "claim_name")
 
 
 class PosixIdentity(Model):

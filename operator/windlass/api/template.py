@@ -35,11 +35,6 @@ class Allowlisted(Model):
         return data
 
 
-def _exactly_one(model: Model, *fields: str) -> None:
-    if sum(getattr(model, field) is not None for field in fields) != 1:
-        raise ValueError(f"set exactly one of {', '.join(str(type(model).model_fields[f].alias) for f in fields)}")
-
-
 class Reference(Model):
     name: ObjectName = Field(description="The name of an object in the job's namespace.")
 
@@ -63,8 +58,7 @@ class EnvSource(Allowlisted):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        _exactly_one(self, "secret_key_ref", "config_map_key_ref", "field_ref")
-        return self
+        return self._require_one("secret_key_ref", "config_map_key_ref", "field_ref")
 
 
 class EnvVar(Model):
@@ -86,8 +80,7 @@ class EnvFrom(Allowlisted):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        _exactly_one(self, "secret_ref", "config_map_ref")
-        return self
+        return self._require_one("secret_ref", "config_map_ref")
 
 
 class ClaimSource(Model):
@@ -114,8 +107,7 @@ class Volume(Allowlisted):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        _exactly_one(self, "persistent_volume_claim", "config_map", "secret", "empty_dir")
-        return self
+        return self._require_one("persistent_volume_claim", "config_map", "secret", "empty_dir")
 
 
 class VolumeMount(Allowlisted):

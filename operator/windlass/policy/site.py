@@ -13,7 +13,7 @@ from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.api.queue import DEEPEST_NESTING, Queue
 from windlass.api.reservation import Reservation
 from windlass.policy.hosts import NO_ROOM, Host, Room, make_host
-from windlass.policy.refusal import Refusal
+from windlass.policy.refusal import Refusal, listed
 
 POLICY = f"SchedulingPolicy/{POLICY_NAME}"
 
@@ -138,6 +138,10 @@ class Site:
                 and all(not host.pools.isdisjoint(names) for names in outer)
             ]
         return self._hosts[key]
+
+    def why_no_hosts(self, name: str) -> str:
+        pools = self.pools_of(name)
+        return f"its pools ({listed(pools)}) hold none that it may use" if pools else "no NodePool is open to it"
 
     def hosts_under(self, name: str) -> list[Host]:
         """The nodes that a queue and its descendants may use."""

@@ -2,7 +2,7 @@
 
 from windlass.api.manifests import suggest
 from windlass.api.units import MIB, format_memory
-from windlass.policy.refusal import Refusal, counted, listed
+from windlass.policy.refusal import Refusal, counted
 from windlass.scheduler.fleet import Fleet
 from windlass.scheduler.jobs import Demand
 
@@ -10,18 +10,16 @@ from windlass.scheduler.jobs import Demand
 def never_fits(fleet: Fleet, demand: Demand) -> Refusal:
     queue, request = demand.credentials.queue, demand.request
     hosts = fleet.site.hosts_of(queue)
+    if not hosts:
+        return Refusal("NeverFits", f'queue "{queue}" has no nodes: {fleet.site.why_no_hosts(queue)}')
     known = {name for host in hosts for name in host.properties}
     for part in request.parts:
-        for name in sorted(part.properties - known) if hosts else ():
+        for name in sorted(part.properties - known):
             hint = suggest(name, known, "properties")
             return Refusal("NeverFits", f'spec.resources: no node of queue "{queue}" has property "{name}"; {hint}')
-        if hosts and part.host and not any(part._replace(properties=frozenset()).suits(host) for host in hosts):
+        if part.host and not any(part._replace(properties=frozenset()).suits(host) for host in hosts):
             hint = suggest(part.host, (host.name for host in hosts), "nodes")
             return Refusal("NeverFits", f'spec.resources: queue "{queue}" has no node "{part.host}"; {hint}')
-    pools = fleet.site.pools_of(queue)
-    if not hosts:
-        cause = f"its pools ({listed(pools)}) hold none that it may use" if pools else "no NodePool is open to it"
-        return Refusal("NeverFits", f'queue "{queue}" has no nodes: {cause}')
     domains = fleet.node_set(demand).domains
     rooms = [fleet.site.hosts[node].room for domain in domains for node in domain.nodes]
     if not rooms:

@@ -168,10 +168,8 @@ class Search:
     def _for_qos(self, who: Credentials, *, entitled: bool) -> _Ground | None:
         policy = self._state.site.policy
         own, theirs = policy.qos[self._cohort.demand.credentials.qos], policy.qos.get(who.qos)
-        if not (theirs and theirs.preemptible):
+        if not (theirs and own.preempts(theirs)):
             return None
-        if theirs.preemptor and (theirs.priority or 0) >= (own.priority or 0):
-            return None  # Two such jobs could take turns at preempting each other.
         if entitled or not policy.preemption.reclaim:
             return _Ground(False, ())
         # A victim within its guarantee would reclaim its nodes from a borrower at once.

@@ -38,6 +38,11 @@ def error_of(tmp_path, text):
             "{perJob: {min: {cpus: 4}, max: {cpus: 2}}}",
             "spec.perJob: min.cpus is above max.cpus, so no job could be accepted",
         ),
+        (
+            "SchedulingPolicy",
+            "{sharedStorage: [{mountPath: /home}]}",
+            "spec.sharedStorage[0]: set exactly one of hostPath, nfs, claimName",
+        ),
         ("Job", "{}", "spec: set either script (shell text) or command (a list of arguments)"),
         (
             "Job",

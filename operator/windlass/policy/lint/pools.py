@@ -26,8 +26,7 @@ def check(site: Site) -> Findings:
         if site.pools and not pools and site.inherited(queue.name, "node_pools")[1] is None:
             yield Finding(queue.title, "NoNodes", "spec.nodePools is unset, and every NodePool is dedicated")
         elif site.nodes is not None and not site.hosts_of(queue.name):
-            cause = f"its pools ({listed(pools)}) hold none that it may use" if pools else "no NodePool is open to it"
-            yield Finding(queue.title, "NoNodes", f"it has no nodes: {cause}")
+            yield Finding(queue.title, "NoNodes", f"it has no nodes: {site.why_no_hosts(queue.name)}")
 
     alike: dict[frozenset[str], list[Host]] = defaultdict(list)
     for host in site.hosts:

@@ -1,6 +1,5 @@
 """Qualities of service that are unknown or that nobody may use, and preemption with one side missing."""
 
-from windlass.api.policy import Qos
 from windlass.policy.lint.finding import Finding, Findings, credential_settings, unknown
 from windlass.policy.site import POLICY, Site
 
@@ -19,18 +18,13 @@ def check(site: Site) -> Findings:
         if name not in usable:
             message = f"nobody may use {field}: list it in the qos of a user, group, account or queue, or as defaultQos"
             yield Finding(POLICY, "UnusedQos", message)
-        if qos.preemptor and not any(_yields(other, qos) for other in policy.qos.values()):
+        if qos.preemptor and not any(qos.preempts(other) for other in policy.qos.values()):
             message = f"{field}.preemptor has no effect: no QoS is preemptible, but for preemptors of no lower priority"
             yield Finding(POLICY, "NothingToPreempt", message)
-        if qos.preemptible and not any(_yields(qos, other) for other in policy.qos.values()):
+        if qos.preemptible and not any(other.preempts(qos) for other in policy.qos.values()):
             yield Finding(POLICY, "NoPreemptor", f"{field}.preemptible has no effect: no QoS is a preemptor of it")
     if not (policy.preemption.reclaim or any(qos.preemptor for qos in policy.qos.values())):
         for attribute, field in (("grace_period", "gracePeriod"), ("minimum_run_time", "minimumRunTime")):
             if attribute in policy.preemption.model_fields_set:
                 message = f"spec.preemption.{field} has no effect: reclaim is false, and no QoS is a preemptor"
                 yield Finding(POLICY, "IgnoredSetting", message)
-
-
-def _yields(victim: Qos, preemptor: Qos) -> bool:
-    outranked = not victim.preemptor or (victim.priority or 0) < (preemptor.priority or 0)
-    return preemptor.preemptor and victim.preemptible and outranked
