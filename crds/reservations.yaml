@@ -149,7 +149,7 @@ spec:
                       type: string
                     maxItems: 10000
                     type: array
-                    description: Accounts.
+                    description: Accounts. "*" is any job that charges one.
                   queues:
                     items:
                       maxLength: 253

@@ -625,7 +625,8 @@ spec:
                     type: object
                     description: Limits for each account.
                 type: object
-                description: Limits on all jobs together.
+                description: Limits on all jobs together. A user with no queuedJobs limit in perUser or in spec.users may
+                  have 100,000 unfinished jobs.
               placement:
                 properties:
                   nodes:

@@ -166,8 +166,8 @@ class PolicySpec(Model):
     defaults: JobDefaults = doc("For what a job and its queues leave unset.", JobDefaults)
     per_job: PerJob = doc("Bounds on each job, where its queues set none for that resource.", PerJob)
     limits: Limits | None = doc(
-        f"Limits on all jobs together. Default: perUser.queuedJobs is {DEFAULT_QUEUED_JOBS}, for a user whom "
-        "users gives no such limit."
+        "Limits on all jobs together. A user with no queuedJobs limit in perUser or in spec.users may have "
+        f"{DEFAULT_QUEUED_JOBS:,} unfinished jobs."
     )
     placement: PlacementPolicy = doc("What nodes and ncpus mean.", PlacementPolicy)
     priority: PriorityPolicy = doc("The priority formula.", PriorityPolicy)

@@ -4,6 +4,7 @@ import pytest
 
 from windlass.api.job import Job
 from windlass.api.manifests import ManifestError, parse, read_documents, write_documents
+from windlass.api.policy import SchedulingPolicy
 from windlass.cli.files import read_manifests
 
 HEAD = "apiVersion: windlass.dev/v1\nkind: {kind}\nmetadata: {{name: it}}\nspec: {spec}\n"
@@ -37,11 +38,6 @@ def error_of(tmp_path, text):
             "Queue",
             "{perJob: {min: {cpus: 4}, max: {cpus: 2}}}",
             "spec.perJob: min.cpus is above max.cpus, so no job could be accepted",
-        ),
-        (
-            "SchedulingPolicy",
-            "{sharedStorage: [{mountPath: /home}]}",
-            "spec.sharedStorage[0]: set exactly one of hostPath, nfs, claimName",
         ),
         ("Job", "{}", "spec: set either script (shell text) or command (a list of arguments)"),
         (
@@ -103,6 +99,12 @@ def test_an_unquoted_clock_is_a_duration_however_the_file_was_saved(tmp_path, en
     text = HEAD.format(kind="Job", spec="\n  script: x\n  walltime: 1:30:00\n  queue: null").replace("\n", newline)
     (job,) = read(tmp_path, text, encoding).objects
     assert (job.spec.walltime, job.spec.queue) == (5400, None)
+
+
+@pytest.mark.parametrize("sources", [{}, {"hostPath": "/home", "claimName": "home"}])
+def test_shared_storage_has_one_source(sources):
+    with pytest.raises(ManifestError, match=r"sharedStorage\[0\]: set exactly one of hostPath, nfs, claimName"):
+        parse(SchedulingPolicy, {"spec": {"sharedStorage": [{"mountPath": "/home", **sources}]}})
 
 
 def test_what_is_written_is_read_back():
