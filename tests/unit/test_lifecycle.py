@@ -193,3 +193,10 @@ def test_only_its_kubelet_can_show_that_a_bound_pod_never_ran(status, may_have_r
         "status": {"phase": "Failed", **status},
     }
     assert read_pod(body, None, NOW).may_have_run == may_have_run
+
+
+@pytest.mark.parametrize(("code", "phase"), [(0, "Succeeded"), (3, "Failed")])
+def test_a_command_that_ends_before_its_workers_are_reported_still_has_a_start_time(code, phase):
+    stop = attempt("Starting", exited(code), PENDING).next_step().status.stopping
+    status = attempt("Starting", exited(code), {"terminal": True}, status={"stopping": stop}).next_step().status
+    assert (status.phase, status.start_time, status.exit_code) == (phase, STARTED, code)

@@ -193,7 +193,7 @@ class Attempt:
 
     def _up_since(self) -> float:
         """By the kubelets' clocks, kept within what the operator knows to be true."""
-        started = max(pod.started_at or 0 for pod in self.pods.values())
+        started = max((pod.started_at or 0 for pod in self.pods.values()), default=0)
         return min(self.now, max(started, self.job.status.scheduled_time or 0))
 
     def _has_stopped(self, pod: Pod) -> bool:
@@ -235,6 +235,9 @@ class Attempt:
             phase, why = "Failed", Wait(stop.reason, f"{stop.message}; it is not requeued, as spec.rerunnable is false")
         elif phase == "Queued":
             return statuses.requeued(status, self.now, stop, self.policy.execution)
+        if status.start_time is None and stop.exit_code is not None:
+            # A short command can end before the other nodes have reported their pods as running.
+            status = status.replace(start_time=float(int(self._up_since())))
         head = self.pods.get(0)
         exit_code = head.exit_code if head and stop.exit_code is None and status.start_time else stop.exit_code
         ends = [pod.finished_at for pod in self.pods.values()]
