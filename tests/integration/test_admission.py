@@ -177,6 +177,17 @@ def test_a_burst_does_not_overshoot_a_limit_on_queued_jobs(simulated):
     wait_for(lambda: submit(9) == "accepted", "room for another job")
 
 
+def test_a_job_can_move_under_a_limit_that_was_lowered_after_it_was_counted(simulated):
+    simulated.apply("Queue", "other")
+    for name in ("a", "b"):
+        simulated.submit(name, hold=True)
+        simulated.wait(name, "Held")
+    simulated.apply("SchedulingPolicy", limits={"perUser": {"queuedJobs": 1}})
+    assert "queuedJobs is 1" in refusal(lambda: simulated.submit("c"))
+    simulated.change("a", queue="other")
+    wait_for(lambda: simulated.status("a")["queue"] == "other", "the move")
+
+
 def test_inert_policy_is_a_warning_at_apply_and_a_condition(simulated, capsys):
     simulated.apply("SchedulingPolicy", priority={"weights": {"queue": 0}})
     simulated.apply("Queue", "urgent", priority=500)

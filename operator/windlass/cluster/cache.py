@@ -100,6 +100,7 @@ class Cache:
         self.changed_jobs: dict[str, Job | None] = {}  # With the last version of a job that was deleted.
         self.changed_nodes: set[str] = set()
         self.on_change = on_change
+        self.on_backlog: Callable[[Backlog, int], None] = lambda *_: None
         self._clock = clock
         self._versions: dict[str, dict[str, int]] = {plural: {} for plural in PATHS}
         self._deleted: OrderedDict[str, float] = OrderedDict()
@@ -218,7 +219,9 @@ class Cache:
         return spec.replace(**{field: self._shared.setdefault(value, value) for field, value in shared.items()})
 
     def _count(self, job: Job, change: int) -> None:
-        _add(self.backlog, backlog_of(job), change)
+        if jobs := backlog_of(job):
+            _add(self.backlog, jobs, change)
+            self.on_backlog(jobs, change)
         _add(self.census, census_key(job), change)
 
     def _put_pod(self, uid: str, pod: Pod) -> None:

@@ -137,8 +137,8 @@ class Changes:
         if job.spec.array_member:
             raise _refuse(f'a waiting member follows its array: change job "{job.spec.array_member.job}"')
         if new.queue != job.spec.queue or not status.queue:
-            own = self._knowledge.tallies_of(job)
-            entered, final = gate.submit(new.queue, ask, lambda t: self._knowledge.unfinished(t) - (t in own))
+            own = self._knowledge.tallies_of(job)  # It has its place in these, even if their limit has been lowered.
+            entered, final = gate.submit(new.queue, ask, lambda t: 0 if t in own else self._knowledge.unfinished(t))
             if who.user == ask.who.user:
                 # Today's credential counts too: the groups at submission must not open a queue later.
                 routing.check_reachable(gate.site, entered.route[0], who)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -60,12 +60,20 @@ class Knowledge:
         self._changing_until = 0.0
         self._unseen: deque[tuple[float, str, int, tuple[Tally, ...]]] = deque()
         self._build()
+        cache.on_backlog = self._count
 
     def _build(self) -> None:
         site = self.cache.site()
         self._fleet, self._limits = Fleet(site, time.time(), overhead(site)), LimitBook(site)
         self._gate = Gate(self._fleet, self._limits)
         self._tallies = cache(self._find_tallies)
+        self._stored: Counter[Tally] = Counter()
+        for jobs, count in self.cache.backlog.items():
+            self._count(jobs, count)
+
+    def _count(self, jobs: Backlog, change: int) -> None:
+        for tally in self._tallies(jobs):
+            self._stored[tally] += change
 
     @property
     def gate(self) -> Gate:
@@ -101,7 +109,7 @@ class Knowledge:
             self._unseen.popleft()
         arrivals = self.cache.arrivals
         unseen = sum(tally in tallies and arrivals[user] < number for _, user, number, tallies in self._unseen)
-        return unseen + sum(count for jobs, count in self.cache.backlog.items() if tally in self._tallies(jobs))
+        return unseen + self._stored[tally]
 
     def admitted(self, who: Submitter, job: Accepted) -> None:
         terms = self._limits.terms(job.credentials)
