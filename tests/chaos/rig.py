@@ -52,8 +52,7 @@ class Rig(Windlass):
         self.operator.proxy.close()
 
     def admit_through(self, replica):
-        authority = self.sandbox.serving_certificate("webhook-client", [self.sandbox.host_address]) / "ca.crt"
-        bundle = base64.b64encode(authority.read_bytes()).decode()
+        bundle = base64.b64encode(self.sandbox.authority_certificate.read_bytes()).decode()
         url = f"https://{self.sandbox.host_address}:{replica.webhook_port}"
         hooks = install.webhook_configurations(deploy.OPERATOR, lambda path: {"url": url + path, "caBundle": bundle})
         deploy.apply(self.sandbox, hooks)

@@ -44,7 +44,7 @@ def test_taints_cordons_and_foreign_pods_keep_jobs_off(simulated, foreign):
             "cordoned": ["sim-1"],
             "tainted repair": ["sim-2"],
             "CPUs taken by other pods": ["sim-3"],
-            "has room now": ["sim-4"],
+            "has room for all or part of it": ["sim-4"],
         }
     finally:
         kubectl("uncordon", "sim-1")

@@ -26,7 +26,10 @@ def test_a_waiting_job_says_why_and_when(simulated):
 
     found = simulated.json("explain", str(wide["id"]))
     assert (found["reason"], found["position"], found["booked"]) == ("Resources", 1, True)
-    assert found["nodes"] == {"CPUs in use by jobs": ["sim-1", "sim-2", "sim-3"], "has room now": ["sim-4"]}
+    assert found["nodes"] == {
+        "CPUs in use by jobs": ["sim-1", "sim-2", "sim-3"],
+        "has room for all or part of it": ["sim-4"],
+    }
     assert found["priority"]["components"]["credentials"] == 40
     assert simulated.json("explain", "long")["estimatedStart"] > found["estimatedStart"]
     own = simulated.json("explain", "wide", kubeconfig=ann)

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from windlass.terminal import printable as printable
+from windlass.terminal import printable
 
 # `can-i` and `lint` answer "no" with 1, so an error is 2.
 ERROR = 2

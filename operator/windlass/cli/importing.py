@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from windlass.api.manifests import ManifestError
-from windlass.cli.console import fail, printable
+from windlass.cli.console import fail
 from windlass.importers.source import LARGEST_FILE, Source
 from windlass.policy.refusal import counted
+from windlass.terminal import printable
 
 # Lists, so that an option given twice is refused. Otherwise the first file would be dropped without a word.
 Paths = list[Path] | None
@@ -72,7 +73,7 @@ def import_(
         sys.stdout.buffer.write(imported.manifests().encode())
         sys.stdout.flush()
     for line in imported.report.lines():
-        print(printable(line).replace("\n", r"\n"), file=sys.stderr)
+        print(printable(line), file=sys.stderr)
     if refused:
         print(f"error: --strict: {counted(len(refused), 'setting')} unsupported; no manifests written", file=sys.stderr)
         raise typer.Exit(1)

@@ -18,12 +18,13 @@ from rich.progress import Progress
 
 from windlass.api.base import Json
 from windlass.api.policy import BackfillPolicy
-from windlass.cli.console import Files, Format, Output, fail, print_json, print_table, printable
+from windlass.cli.console import Files, Format, Output, fail, print_json, print_table
 from windlass.cli.files import Manifests, read_manifests
 from windlass.policy.lint import lint
 from windlass.policy.site import Site
 from windlass.simulator import report, series, table
 from windlass.simulator.swf import Trace, TraceError, read_file
+from windlass.terminal import printable
 
 _BASELINE = "baseline"
 _STDIN = Path("-")
@@ -153,7 +154,7 @@ def _blaming(policy: str | None) -> Iterator[None]:
 def _name(path: Path, *, whole: bool = False) -> str:
     if path == _STDIN:
         return "standard input"
-    return printable(str(path) if whole else path.name or str(path)).replace("\n", "\\n")
+    return printable(str(path) if whole else path.name or str(path))
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:

@@ -96,7 +96,7 @@ def _nodes_by_cause(view: View, cohort: Cohort) -> dict[str, list[str]]:
         windows = cohort.nodes.closed.get(node, ())
         if any(start < view.now + cohort.duration and end > view.now for start, end in windows):
             return "reserved during its walltime"
-        return "has room now" if view.complete else "suitable"
+        return "has room for all or part of it" if view.complete else "suitable"
 
     causes: dict[str, list[str]] = {}
     for node, host in enumerate(state.hosts):
