@@ -38,7 +38,13 @@ def _throughput(workload, repeats):
         return median(run[field] or 0 for run in runs[system])
 
     def ratio(system, base, field="podsPerSecond"):
-        return middle(system, field) / middle(base, field)
+        """Of runs in the same turn, since a machine's speed can double from one turn to the next."""
+        return median(run[field] / other[field] for run, other in zip(runs[system], runs[base], strict=True))
+
+    def cpu(system, *processes):
+        """Milliseconds a pod."""
+        spent = median(sum(run["cpuPerJob"].get(name, 0) for name in processes) for run in runs[system])
+        return round(spent / nodes * 1000, 1) or None
 
     print(f"\n{jobs} jobs of {nodes} pod(s); medians of {repeats}")
     print_table(
@@ -50,7 +56,10 @@ def _throughput(workload, repeats):
             "WRITES/JOB",
             "OF THEM EVENTS",
             "IDLE MS",
-            "OPERATOR MS/JOB",
+            "CPU MS/POD: API",
+            "ETCD",
+            "CONTROLLERS",
+            "OPERATOR",
             "PEAK MIB",
         ],
         [
@@ -61,7 +70,10 @@ def _throughput(workload, repeats):
                 f"{ratio(system, 'batch/v1'):.2f}",
                 *(f"{middle(system, field):.1f}" for field in ("writesPerJob", "eventsPerJob")),
                 round(middle(system, "latency") * 1000, 1) or None,
-                round(median(run["cpuPerJob"].get(OPERATOR, 0) for run in runs[system]) * 1000, 1) or None,
+                cpu(system, "kube-apiserver"),
+                cpu(system, "etcd"),
+                cpu(system, "kube-controller-manager", "kube-scheduler"),
+                cpu(system, OPERATOR),
                 round(middle(system, "peakMemory") / 2**20) or None,
             )
             for system in systems
