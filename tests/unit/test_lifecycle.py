@@ -91,6 +91,10 @@ CASES = {
         attempt("Starting", UP, None, inherited=True),
         "record a stop for StartInterrupted",
     ),
+    "a start that arrives after the takeover gets no pods": (
+        attempt("Starting", None, None, inherited=True, stray=True),
+        "Queued BackOff",
+    ),
     "pods that take too long are withdrawn": (
         attempt("Starting", UP, PENDING, status={"scheduled_time": NOW - 301}),
         "record a stop for StartFailed",

@@ -37,6 +37,7 @@ class Entry:
     preempted: str | None = None  # Why, from the decision until the attempt ends.
     refused: Stopping | None = None  # Why this attempt's pods cannot be created.
     own_attempt: int = 0  # The last that this leader began.
+    stray_attempt: int = 0  # The last that was stored during this leader's term without its decision.
     first_estimate: float | None = None
     forecast_at: float = 0  # When its estimate or bypass count was last written.
 

@@ -128,6 +128,8 @@ class Roster:
             return
         before, entry.job, entry.deleted = entry.job, job, uid not in self.cache.jobs
         entry.id = job.status.id or entry.id  # An earlier leader's write may arrive after this one has numbered it.
+        if job.status.attempt > before.status.attempt and not (entry.start and entry.start.shares == shares_of(job)):
+            entry.stray_attempt = job.status.attempt
         if before.metadata.generation != job.metadata.generation:
             entry.start = None  # The decision was about another request.
         if before.spec.queue != job.spec.queue:

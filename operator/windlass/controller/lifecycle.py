@@ -44,6 +44,7 @@ class Attempt:
     preempted: str | None = None
     refused: Stopping | None = None  # The API server would not create one of its pods.
     inherited: bool = False  # An earlier leader began it.
+    stray: bool = False  # Its start was stored so late that this leader may have given the same room to others.
     _wake_at: float = math.inf
 
     def next_step(self) -> Step:
@@ -152,6 +153,8 @@ class Attempt:
 
     def _cannot_start(self) -> Stopping | None:
         execution = self.policy.execution
+        if self.stray and not self.pods:
+            return self._stopping("Queued", "StartInterrupted", "an earlier leader's decision arrived too late")
         for pod in self.pods.values():
             if not (trouble := pod.trouble):
                 continue

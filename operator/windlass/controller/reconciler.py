@@ -135,6 +135,7 @@ class Reconciler:
                 preempted=entry.preempted,
                 refused=entry.refused,
                 inherited=entry.own_attempt != status.attempt,
+                stray=entry.stray_attempt == status.attempt,
             ).next_step()
             if step.status:
                 if step.status.phase not in ACTIVE and len(status.placement) > 1:
