@@ -84,14 +84,14 @@ async def backlog(waiting, repeats):
             "quietCpuShare": cpu[deploy.OPERATOR] / _QUIET_SECONDS,
             "bytesPerJob": memory / waiting,
         }
-        restarts, listings = [], []
+        restarts, listings, as_operator = [], [], await made.as_operator()
         for number in range(repeats):
             made.sandbox.stop(deploy.OPERATOR, signal.SIGKILL)
             # Past the webhook, which is down: the job is there to be started as soon as scheduling resumes.
             probe = windlass_job(
                 f"probe-{number}", 1, queue="urgent", walltime="10m", submitter={"user": "ann", "groups": ["science"]}
             )
-            await made.as_operator(JOBS, probe)
+            await as_operator.create(JOBS, probe)
             restarts.append(await made.time_to_bind(1, asyncio.to_thread(made.sandbox.restart, deploy.OPERATOR)))
             await until(has_settled, 1)
             listings.append(await asyncio.to_thread(_time_kubectl_get, made.sandbox))

@@ -6,7 +6,7 @@ import re
 import tempfile
 import time
 from collections import Counter
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -49,6 +49,7 @@ class Rig:
         self.sandbox, self.admin, self.user = sandbox, admin, user
         self.operator = None
         self._session = admin.new_session()
+        self._closing = AsyncExitStack()
         self._bound = set()
         self._progress = asyncio.Condition()
 
@@ -75,9 +76,8 @@ class Rig:
         await until(is_set_up, 1)
         await asyncio.sleep(4)  # Admission reads the configuration afresh for three seconds after it changes.
 
-    async def as_operator(self, path, body):
-        async with Api.connect(str(self.sandbox.user_kubeconfig(deploy.OPERATOR)), None) as api:
-            await api.create(path, body)
+    async def as_operator(self):
+        return await self._closing.enter_async_context(Api.connect(str(deploy.operator_kubeconfig(self.sandbox)), None))
 
     async def watch_bindings(self):
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
@@ -132,6 +132,7 @@ class Rig:
 
     async def close(self):
         await self._session.close()
+        await self._closing.aclose()
 
 
 @asynccontextmanager

@@ -57,7 +57,7 @@ async def floor(rig):
     await asyncio.sleep(5)  # The API server holds back the first writes to a new CRD.
     pools = {"bench": NodePool.model_validate({"spec": {"dedicated": True}})}
     hosts = itertools.cycle([make_host(Node(f"n{n}", CPUS, {}), pools) for n in range(NODES)])
-    numbers = itertools.count(1)
+    numbers, operator = itertools.count(1), await rig.as_operator()
 
     async def submit(name, nodes):
         created = await rig.user.create(JOBS, windlass_job(name, nodes, submitter={"user": "ann"}))
@@ -65,14 +65,14 @@ async def floor(rig):
         placement = [{"node": host.name, "cpus": 1, "memory": GIB} for host in chosen]
         status = {"id": next(numbers), "queue": "bench", "phase": "Starting", "attempt": 1, "placement": placement}
         job = Job.from_stored(created | {"status": status})
-        await rig.user.set_status(job, status)
+        await operator.set_status(job, status)
         launch = Launch(job, JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
         for path, body in companions(launch):
-            await rig.user.create(path, body, brief=True)
+            await operator.create(path, body, brief=True)
         for rank, host in reversed(list(enumerate(chosen))):
             if rank == 0 and nodes > 1:
-                await rig.user.create("/api/v1/namespaces/default/services", peer_names(launch), brief=True)
-            await rig.user.create(PODS, pod(launch, rank, host, 1000), brief=True)
+                await operator.create("/api/v1/namespaces/default/services", peer_names(launch), brief=True)
+            await operator.create(PODS, pod(launch, rank, host, 1000), brief=True)
 
     return submit
 

@@ -71,7 +71,7 @@ class Proxy:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self.kubeconfig = sandbox.user_kubeconfig(deploy.OPERATOR)
+        self.kubeconfig = sandbox.user_kubeconfig(deploy.OPERATOR_USER)
         tls = kubeconfig.load(str(self.kubeconfig)).tls()
         port = self._run(self._serve(tls, sandbox.serving_certificate("proxy", ["127.0.0.1"])))
         self.kubeconfig.write_text(self.kubeconfig.read_text().replace(self._upstream, f"https://127.0.0.1:{port}"))

@@ -54,7 +54,9 @@ class Rig(Windlass):
     def admit_through(self, replica):
         bundle = base64.b64encode(self.sandbox.authority_certificate.read_bytes()).decode()
         url = f"https://{self.sandbox.host_address}:{replica.webhook_port}"
-        hooks = install.webhook_configurations(deploy.OPERATOR, lambda path: {"url": url + path, "caBundle": bundle})
+        hooks = install.webhook_configurations(
+            deploy.OPERATOR_USER, lambda path: {"url": url + path, "caBundle": bundle}
+        )
         deploy.apply(self.sandbox, hooks)
 
         def is_stamped():

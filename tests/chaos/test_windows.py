@@ -5,6 +5,7 @@ import pytest
 from tests.chaos.proxy import Dropped, failure, pass_on
 from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, lasts
+from windlass.sandbox import deploy
 
 pytestmark = pytest.mark.quick
 
@@ -54,6 +55,36 @@ def test_an_id_that_a_dead_leader_sent_stays_if_it_arrives_first(rig):
     rig.change("held", hold=False)
     assert rig.wait("held", "Succeeded")["id"] == first
     rig.verify()
+
+
+def test_a_dead_leaders_start_that_arrives_after_its_room_was_given_away_runs_nothing(rig):
+    late = []
+
+    async def delay_first_start(call, send):
+        if late or call.status.get("phase") != "Starting":
+            # The job's version has to stay as the dead leader knew it.
+            return failure(500) if late and "/first/" in call.path else await send()
+        late.append(send)
+        raise Dropped
+
+    async def deliver(call, send):
+        while late:
+            await late.pop()()
+        return await send()
+
+    rig.apply("SchedulingPolicy", execution={"killDelay": 1})
+    rig.apply("Queue", "high", priority=1000)
+    whole = {"resources": {"nodes": 4, "ppn": 8}, "env": lasts()}
+    rig.operator.proxy.fault = delay_first_start
+    rig.submit("first", **whole)
+    wait_for(lambda: late, "the start to be sent")
+    rig.operator.stop()
+    rig.submit("second", by=rig.user(deploy.OPERATOR_USER), queue="high", submitter={"user": "ann"}, **whole)
+    rig.operator.start()
+    rig.wait("second", "Running")
+    rig.operator.proxy.fault = deliver
+    wait_for(lambda: "arrived too late" in rig.status("first").get("lastSetback", ""), "the start to be taken back")
+    assert rig.pods("first") == []
 
 
 def test_a_move_to_another_queue_outlives_the_leader_that_saw_it(rig):

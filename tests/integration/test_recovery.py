@@ -10,7 +10,7 @@ from windlass.sandbox import deploy
 
 
 def test_one_odd_stored_object_does_not_stop_the_others(simulated):
-    past_the_webhook = simulated.user(deploy.OPERATOR)
+    past_the_webhook = simulated.user(deploy.OPERATOR_USER)
     odd = manifest("Job", "odd", walltime="soon", submitter={"user": "ann"})
     past_the_webhook.create(Job.path(namespace="default"), odd)
     body = json.dumps(manifest("Queue", "odd", submit={"hosts": ["not a host"]}))
@@ -56,7 +56,7 @@ def test_jobs_end_and_ids_go_on_across_an_outage(simulated):
     last = simulated.wait("deleted", "Running")["id"]
     simulated.sandbox.stop(simulated.operator.process, 9)
     assert "failed calling webhook" in refusal(lambda: simulated.submit("refused"))
-    simulated.user(deploy.OPERATOR).delete(Job.path("deleted", "default"))
+    simulated.user(deploy.OPERATOR_USER).delete(Job.path("deleted", "default"))
     wait_for(lambda: simulated.pods("during")[0]["status"]["phase"] == "Succeeded", "the pod to end")
     simulated.restart_operator()
     assert simulated.wait("during", "Succeeded")["attempt"] == 1

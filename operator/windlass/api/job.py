@@ -63,8 +63,9 @@ class Chunk(PerNode):
 class Resources(PerNode):
     model_config = rules(
         (
-            "[has(self.nodes) || has(self.ppn), has(self.cpus), has(self.ncpus), has(self.chunks)]"
-            ".filter(given, given).size() <= 1",
+            # It runs at every write of a status too, so it does without a list macro.
+            "(has(self.nodes) || has(self.ppn) ? 1 : 0) + (has(self.cpus) ? 1 : 0) + (has(self.ncpus) ? 1 : 0)"
+            " + (has(self.chunks) ? 1 : 0) <= 1",
             "use one of nodes/ppn, cpus, ncpus and chunks",
         )
     )

@@ -6,7 +6,10 @@ import sys
 import urllib.request
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
+
+import yaml
 
 from windlass.api import API_VERSION
 from windlass.api.base import Json
@@ -16,7 +19,8 @@ from windlass.sandbox.cluster import Sandbox, SandboxError
 from windlass.sandbox.images import BUSYBOX
 
 NAMESPACE = "windlass-system"
-OPERATOR = "windlass-operator"  # Both the process and its user.
+OPERATOR = "windlass-operator"  # Both the process and its service account.
+OPERATOR_USER = f"system:serviceaccount:{NAMESPACE}:{OPERATOR}"
 IMAGE = BUSYBOX
 SHARED = "/shared"
 FALLBACK_ID = 1000
@@ -64,8 +68,9 @@ def install_resources(sandbox: Sandbox) -> None:
                 for name, rules in install.CLUSTER_ROLES.items()
             ),
             _rbac("Role", OPERATOR, NAMESPACE, rules=install.OPERATOR_ROLE),
-            binding(OPERATOR, ("User", OPERATOR)),
-            binding(OPERATOR, ("User", OPERATOR), NAMESPACE, "Role"),
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": OPERATOR, "namespace": NAMESPACE}},
+            binding(OPERATOR, ("User", OPERATOR_USER)),
+            binding(OPERATOR, ("User", OPERATOR_USER), NAMESPACE, "Role"),
             binding("windlass-policy-reader", everyone),
             binding("windlass-submitter", everyone, "default"),
         ],
@@ -87,11 +92,21 @@ def site_manifests(sandbox: Sandbox) -> list[Json]:
     ]
 
 
+def operator_kubeconfig(sandbox: Sandbox) -> Path:
+    """With a token, as in a pod. The API server would verify a certificate's signature at every request."""
+    path = sandbox.user_kubeconfig(OPERATOR_USER)
+    config = yaml.safe_load(path.read_text())
+    token = sandbox.kubectl("create", "token", OPERATOR, f"--namespace={NAMESPACE}", "--duration=8760h")
+    config["users"][0]["user"] = {"token": token.strip()}
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
 def start_operator(sandbox: Sandbox, name: str = OPERATOR, *flags: str) -> Operator:
     """Later flags override earlier ones."""
     address, webhook_port, metrics_port = sandbox.host_address, sandbox.free_port(), sandbox.free_port()
     options = {
-        "kubeconfig": sandbox.user_kubeconfig(OPERATOR),
+        "kubeconfig": operator_kubeconfig(sandbox),
         "namespace": NAMESPACE,
         "identity": name,
         "cert-dir": sandbox.serving_certificate(name, [address]),
@@ -121,7 +136,7 @@ def direct_webhooks(sandbox: Sandbox, operator: Operator) -> None:
     """Sends admission to this operator, and returns once the API server does so."""
     bundle = base64.b64encode(sandbox.authority_certificate.read_bytes()).decode()
     url = f"https://{sandbox.host_address}:{operator.webhook_port}"
-    apply(sandbox, install.webhook_configurations(OPERATOR, lambda path: {"url": url + path, "caBundle": bundle}))
+    apply(sandbox, install.webhook_configurations(OPERATOR_USER, lambda path: {"url": url + path, "caBundle": bundle}))
     probe = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"name": "probe"}, "spec": {}}
 
     def is_refused_by_windlass() -> bool:

@@ -181,8 +181,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: use one of nodes/ppn, cpus, ncpus and chunks
-                  rule: '[has(self.nodes) || has(self.ppn), has(self.cpus), has(self.ncpus), has(self.chunks)].filter(given,
-                    given).size() <= 1'
+                  rule: '(has(self.nodes) || has(self.ppn) ? 1 : 0) + (has(self.cpus) ? 1 : 0) + (has(self.ncpus) ? 1 : 0)
+                    + (has(self.chunks) ? 1 : 0) <= 1'
                 description: 'Nodes, CPUs, GPUs and memory. Default: the queue''s, else one CPU.'
               walltime:
                 x-kubernetes-int-or-string: true
