@@ -5,7 +5,7 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/windlass/__i
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench chaos contract demo install unit test check format crds image kind lock
+.PHONY: bench chaos contract stored demo install unit test check format crds image kind lock
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ chaos: install  ## Faults against a real API server. CHAOS_SEED=2 chooses others
 
 contract: install  ## Adds new fields, flags and metrics to the snapshot that later changes must keep
 	$(BIN)/python -m tests.compatibility.contract
+
+stored: install  ## For a release: keeps the objects that this version stores, which every later one must read
+	$(BIN)/python -m tests.compatibility.record
 
 bench: install  ## About half an hour, on an otherwise idle machine. ARGS="--only small --repeats 1" runs a part
 	$(BIN)/python -m tests.benchmarks.run $(ARGS)
