@@ -15,6 +15,7 @@ import yaml
 from tests.support.pbs import Login, number
 from tests.support.waiting import wait_for
 from windlass.cluster.client import ApiError, Client
+from windlass.sandbox.cluster import node_manifest
 
 FOR_EVER = ("-v", "SIMULATED_SECONDS=inf")
 AT_ONCE = ("-v", "SIMULATED_SECONDS=0")
@@ -63,6 +64,18 @@ def test_a_job_is_held_altered_moved_released_and_deleted(ann):
     assert (ann.run("qdel", job).returncode, ann.run("qhold", job).returncode) == (0, 170)
 
 
+def test_a_short_name_that_fits_two_nodes_takes_neither_offline(admin):
+    names, client = ["n1.east", "n1.west"], admin.windlass.admin
+    try:
+        for name in names:
+            client.create("/api/v1/nodes", node_manifest(name, 8))
+        assert "may be n1.east or n1.west" in admin.run("pbsnodes", "-o", "n1").stderr
+        assert admin.out("pbsnodes", "-l") == ""
+    finally:
+        for name in names:
+            client.delete(f"/api/v1/nodes/{name}")
+
+
 def test_errors_have_torques_exit_codes_and_hide_no_job(ann, tmp_path):
     assert ann.out("qstat", "-f", "-1") == ""
     job = ann.qsub("-h")
@@ -72,6 +85,7 @@ def test_errors_have_torques_exit_codes_and_hide_no_job(ann, tmp_path):
     assert ann.run("qsub", "-q", "none", input="true").returncode == ann.run("qstat", "none").returncode == 172
     assert ann.run("qsub", "-W", "depend=afterok:999999", input="true").returncode == 153
     assert ann.run("qstat", "-Z").returncode == ann.run("pbsnodes", "-o", "-c", "sim-1").returncode == 2
+    assert 'there is no job ""' in ann.run("windlass", "explain", "").stderr
     assert "name a queue" in ann.run("qselect", "-q", "").stderr
     assert "it names no hold" in ann.run("qhold", "-h", "n", job).stderr
     assert ann.states() == {job: "H"}
