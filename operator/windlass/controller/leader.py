@@ -42,6 +42,8 @@ _INLINE_SIZE = 2000
 _AGEING_PERIOD, _AGEING_SHARE = 5, 0.02
 # How long a new job may go without a status while the jobs ahead of it are being started.
 _VERDICT_PATIENCE = 2
+# While jobs wait for their writes, the statuses of queues and pools may get this old.
+_PUBLISH_PATIENCE = 5
 _YIELD_EVERY = 0.005
 _LONG_TURN = 0.25
 
@@ -232,3 +234,5 @@ class Leader:
             except ApiError as error:
                 log.warning("cannot write the status of queues and pools: %s", error.message)
             await asyncio.sleep(pause)
+            while not self._work.idle_for() and time.monotonic() < began + _PUBLISH_PATIENCE:  # noqa: ASYNC110
+                await asyncio.sleep(0.25)
