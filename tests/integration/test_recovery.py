@@ -14,7 +14,7 @@ def test_one_odd_stored_object_does_not_stop_the_others(simulated):
     odd = manifest("Job", "odd", walltime="soon", submitter={"user": "ann"})
     past_the_webhook.create(Job.path(namespace="default"), odd)
     body = json.dumps(manifest("Queue", "odd", submit={"hosts": ["not a host"]}))
-    simulated.sandbox.kubectl(f"--as={deploy.OPERATOR}", "--as-group=system:masters", "create", "-f-", input=body)
+    simulated.sandbox.kubectl(f"--as={deploy.OPERATOR_USER}", "--as-group=system:masters", "create", "-f-", input=body)
     assert 'spec.walltime: "soon" is not a duration' in simulated.wait("odd", "Queued", "Unreadable")["message"]
     assert "Queue/odd cannot be read" in refusal(lambda: simulated.submit("into-odd", queue="odd"))
     simulated.submit("fine")
