@@ -18,7 +18,7 @@ from rich.progress import Progress
 
 from windlass.api.base import Json
 from windlass.api.policy import BackfillPolicy
-from windlass.cli.console import Files, Format, Output, fail, print_json, print_table
+from windlass.cli.console import Files, Format, Output, fail, print_json, print_table, warn
 from windlass.cli.files import Manifests, read_manifests
 from windlass.policy.lint import lint
 from windlass.policy.site import Site
@@ -104,7 +104,7 @@ def simulate(
                 found = [f"{name}: {warning}" for warning in found if warning not in warnings[_BASELINE]]
             warnings[name] = found
             for warning in found:
-                print(printable(f"warning: {warning}"), file=sys.stderr)
+                warn(warning)
             if compare:
                 report.check(workload, sites[name], perfect_estimates=perfect_estimates)
 

@@ -31,7 +31,7 @@ def environment(launch: Launch, rank: int) -> list[Json]:
     beneath = _submission(launch) | _identity(launch) | _UNBOUND_RANKS
     above = _run(launch, rank) | _mpi(launch) | _torchrun(launch, rank)
     if launch.is_multi_node:
-        # Forty entries in every pod of a wide job would cost the API server a quarter of its time, so they go as one.
+        # The API server tracks each entry as a field of its own, in every pod of a wide job, so they go as one.
         exported = {name: value for name, value in beneath.items() if name not in own} | above
         beneath, above = {}, {runtime.SETUP: _setup(launch, exported)}
     return list((entries(beneath) | own | entries(above)).values())

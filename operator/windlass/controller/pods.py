@@ -9,7 +9,7 @@ from windlass.api.job_status import NodeShare
 from windlass.api.policy import SharedStorage
 from windlass.api.template import Template
 from windlass.controller import runtime
-from windlass.controller.entrypoint import Entrypoint, entrypoint, stored_name
+from windlass.controller.entrypoint import entrypoint, stored_name
 from windlass.controller.environment import environment, literal
 from windlass.controller.launch import Launch
 from windlass.policy.defaults import merge_templates
@@ -26,7 +26,7 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     job, execution = launch.job, launch.policy.execution
     template = _template(launch)
     start = entrypoint(launch, rank)
-    storage = [*_runtime_volumes(launch, start), *_shared_volumes(launch), *_own_volumes(template)]
+    storage = [*_runtime_volumes(launch, start.files), *_shared_volumes(launch), *_own_volumes(template)]
     storage += _shared_memory(job.status.placement[rank], storage)
     volumes = [volume for volume, _ in storage]
     has_terminal = job.spec.interactive and rank == 0
@@ -168,15 +168,14 @@ def _mounted(name: str, source: Json, path: str, read_only: bool = False) -> Mou
     return {"name": name, **source}, [_given({"name": name, "mountPath": path, "readOnly": read_only or None})]
 
 
-def _runtime_volumes(launch: Launch, start: Entrypoint) -> list[Mounted]:
+def _runtime_volumes(launch: Launch, files: dict[str, str]) -> list[Mounted]:
     """A single pod carries its files in annotations, which saves a write. Several share them in the job's Secret."""
     if launch.is_multi_node:
-        keys = [{"key": stored_name(path), "path": path} for path in ("key", *start.files)]
+        keys = [{"key": stored_name(path), "path": path} for path in ("key", *files)]
         secret = {"secret": {"secretName": launch.stem, "defaultMode": 0o555, "items": keys}}
         return [_mounted("files", secret, runtime.FILES), _mounted("state", {"emptyDir": {}}, runtime.STATE)]
     items = [
-        {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{_annotation(path)}']"}}
-        for path in start.files
+        {"path": path, "fieldRef": {"fieldPath": f"metadata.annotations['{_annotation(path)}']"}} for path in files
     ]
     return [_mounted("files", {"downwardAPI": {"defaultMode": 0o555, "items": items}}, runtime.FILES)]
 
