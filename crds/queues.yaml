@@ -507,6 +507,195 @@ spec:
                     description: 'How long a finished job''s record and logs stay. Default: a day.'
                 type: object
                 description: For what a job leaves unset; then the parent's, then the policy's.
+              podDefaults:
+                properties:
+                  runtimeClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The pods' RuntimeClass. Put its overhead in injected.
+                  priorityClassName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: The pods' PriorityClass, which keeps other pods from preempting them.
+                  labels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels, which a job's template cannot replace.
+                    maxProperties: 64
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      maxLength: 8192
+                      type: string
+                    description: Annotations of any domain but Windlass's, which a job's template cannot replace.
+                    maxProperties: 32
+                    type: object
+                  env:
+                    description: Variables for the job's container, beneath the job's own.
+                    items:
+                      properties:
+                        name:
+                          description: The variable's name. BASH_FUNC_NAME%% is a function of bash's.
+                          maxLength: 253
+                          type: string
+                        value:
+                          maxLength: 131000
+                          pattern: ^[^\x00]*$
+                          type: string
+                          description: 'Its value, taken literally: $(NAME) is not expanded.'
+                        valueFrom:
+                          properties:
+                            secretKeyRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[^\x00-\x1f\x7f]+$
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A key of a Secret that the submitter may read.
+                            configMapKeyRef:
+                              properties:
+                                name:
+                                  description: The name of an object in the job's namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  type: boolean
+                                  description: Whether the job may start without it.
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[^\x00-\x1f\x7f]+$
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
+                              description: A key of a ConfigMap that the submitter may read.
+                            fieldRef:
+                              properties:
+                                fieldPath:
+                                  description: A field of the pod, such as spec.nodeName.
+                                  maxLength: 253
+                                  minLength: 1
+                                  pattern: ^[^\x00-\x1f\x7f]+$
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                              description: A field of the pod.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          description: Where to read the value from.
+                      required:
+                      - name
+                      type: object
+                    maxItems: 200
+                    type: array
+                  initContainers:
+                    description: Containers that run to their end before the job's starts.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  sidecars:
+                    description: Containers that start before the job's, and are stopped when it ends.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  volumes:
+                    description: Volumes of any kind, for volumeMounts and these containers.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  volumeMounts:
+                    description: Mounts in the job's container. One at /.windlass/tmp holds TMPDIR.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  seccompProfile:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: 'As in a pod''s securityContext. Default: RuntimeDefault.'
+                  appArmorProfile:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a pod's securityContext.
+                  capabilities:
+                    properties:
+                      add:
+                        description: Names without "CAP_", such as IPC_LOCK.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          pattern: ^[^\x00-\x1f\x7f]+$
+                          type: string
+                        maxItems: 64
+                        type: array
+                    required:
+                    - add
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Capabilities for the job's container.
+                  allowPrivilegeEscalation:
+                    type: boolean
+                    description: 'Whether setuid programs and file capabilities work in the job''s container. Default: false.'
+                  procMount:
+                    enum:
+                    - Default
+                    - Unmasked
+                    type: string
+                    description: 'As in a container. Unmasked needs hostUsers: false.'
+                  hostUsers:
+                    type: boolean
+                    description: False gives each pod a user namespace of its own.
+                  hostNetwork:
+                    type: boolean
+                    description: Whether pods use their node's network.
+                  fsGroup:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: 'The group that owns the pods'' volumes. Default: the job''s, if it has a claim.'
+                  injected:
+                    properties:
+                      cpu:
+                        description: CPU for each pod, such as "100m".
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Memory for each pod, such as "128Mi".
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Room to set aside in each pod for what other webhooks and a RuntimeClass add.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                description: For its jobs' pods, on top of the policy's, the pools' and the parent's.
               perJob:
                 properties:
                   min:

@@ -45,8 +45,10 @@ def definition(kind: type[Resource]) -> Json:
     schema = _structural(generated, generated["$defs"])
     schema["properties"] |= {"metadata": {"type": "object"}}
     if kind is Job:
-        # Manifests leave it out and admission fills it in. Required, so that removing it cannot dodge its CEL rule.
-        schema["properties"]["spec"]["required"] = ["submitter"]
+        # No job is stored without a submitter, which admission fills in. A plain `required` would say that too, but
+        # kubectl checks the items of a List against it before admission has run. It does not look at `not`.
+        lacks_submitter, runs_two_things = {"not": {"required": ["submitter"]}}, {"required": ["script", "command"]}
+        schema["properties"]["spec"]["not"] = {"anyOf": [lacks_submitter, runs_two_things]}
     version: Json = {
         "name": VERSION,
         "served": True,

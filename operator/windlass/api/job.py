@@ -22,8 +22,8 @@ from windlass.api.base import (
 )
 from windlass.api.indices import parse_indices
 from windlass.api.job_status import JobStatus
-from windlass.api.template import EnvVar, Template
-from windlass.api.units import Memory, PlannedTime, PositiveDuration
+from windlass.api.template import FUNCTION_VARIABLE, EnvVar, Template
+from windlass.api.units import Memory, PlannedTime, PositiveDuration, Umask
 
 MOST_CHUNKS = 256
 MOST_DEPENDENCIES = 1000
@@ -52,6 +52,8 @@ class Chunk(PerNode):
     nodes: PositiveCount | None = doc("How many of this part. Default: 1.")
     ppn: PositiveCount | None = doc("CPUs in each. Default: 1.")
     host: Name | None = doc("The one node that this part must use.")
+    ranks: Count | None = doc("Lines in PBS_NODEFILE for each, as OpenPBS's mpiprocs. Default: one for each CPU.")
+    threads: PositiveCount | None = doc("OMP_NUM_THREADS and NCPUS on their nodes, as OpenPBS's ompthreads.")
 
     @model_validator(mode="after")
     def _host_is_one_node(self) -> Self:
@@ -79,6 +81,7 @@ class Resources(PerNode):
         min_length=1,
         max_length=MOST_CHUNKS,
     )
+    memory: Memory | None = doc("Memory for the whole job, which its nodes share in proportion to their CPUs.")
     exclusive: bool | None = doc("Whether to take whole nodes, shared with no other job. All their CPUs are charged.")
     placement: Placement | None = doc(
         "Scatter: each part on a node of its own. Free: parts may share a node. SingleNode: all on one. "
@@ -97,6 +100,11 @@ class Resources(PerNode):
                 f"{' and '.join(given)} are different kinds of request: use nodes and ppn for distinct nodes, "
                 "cpus for CPUs anywhere, or chunks for unequal parts"
             )
+        parts: list[PerNode] = [self, *(self.chunks or ())]
+        if self.memory and any(part.memory_per_node or part.memory_per_cpu for part in parts):
+            raise ValueError("memory is for the whole job: set it, or memoryPerNode or memoryPerCpu, not both")
+        if self.chunks and all(chunk.ranks == 0 for chunk in self.chunks):
+            raise ValueError("every chunk has ranks: 0, which would leave PBS_NODEFILE empty")
         if self.placement == "Scatter" and (cpus := self.cpus or self.ncpus):
             raise ValueError(f"placement Scatter needs a node count: write nodes: {cpus} for one CPU on each")
         return self
@@ -153,7 +161,6 @@ class Dependency(Model):
 
 class JobSpec(Model):
     model_config = rules(
-        ("has(self.script) != has(self.command)", "set script or command, not both"),
         ("self.submitter == oldSelf.submitter", "submitter never changes"),
         ("!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)", "cancel is one-way"),
     )
@@ -165,11 +172,22 @@ class JobSpec(Model):
     script: Text | None = doc("A script, run by its #! line or else by /bin/sh.", min_length=1)
     shell: AbsolutePath | None = doc("The interpreter for script, in place of its #! line.")
     command: tuple[Text, ...] | None = doc(
-        "A program and its arguments, taken literally.", min_length=1, max_length=4096
+        "A program and its arguments, taken literally. With neither this nor script, the image's entrypoint runs.",
+        min_length=1,
+        max_length=4096,
     )
-    args: tuple[Text, ...] = doc("Arguments for the script or command.", (), max_length=4096)
+    args: tuple[Text, ...] = doc("Arguments for the script, command or entrypoint.", (), max_length=4096)
     env: tuple[EnvVar, ...] = doc("Environment variables.", (), max_length=2000)
     working_dir: AbsolutePath | None = doc("Where it starts. Default: the site's, else the image's.")
+    login: bool = doc(
+        "Starts it as PBS does: from a login shell that has read the user's profile, and with a private umask. "
+        "qsub sets it.",
+        False,
+    )
+    umask: Umask | None = doc("Its umask, such as \"027\". Default: with login the site's, else the image's.")
+    kill_delay: PositiveDuration | None = doc(
+        "The time from TERM to KILL, up to the policy's execution.maxKillDelay. Default: execution.killDelay."
+    )
     template: Template | None = doc("Volumes, labels and the other parts of a pod that a job may set.")
     launch: Literal["Head", "All"] = doc(
         "Head (the default) runs it once, on the first node. All runs it on every node.", "Head"
@@ -199,13 +217,27 @@ class JobSpec(Model):
     dependency_uids: dict[str, str] | None = doc("The UID of each job in dependsOn. Stamped at submission.")
     array_member: ArrayMember | None = doc("The array that this job belongs to. Only Windlass sets it.")
 
+    @property
+    def runs_entrypoint(self) -> bool:
+        return self.script is None and self.command is None
+
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:
-        if (self.script is None) == (self.command is None):
-            raise ValueError("set either script (shell text) or command (a list of arguments)")
+        if self.script and self.command:
+            raise ValueError("set either script (shell text) or command (a list of arguments), not both")
+        if self.runs_entrypoint and not (self.image or self.args):
+            raise ValueError(
+                "set either script (shell text) or command (a list of arguments), or an image to run its entrypoint"
+            )
+        if self.runs_entrypoint:
+            # All of these are the work of a script that Windlass puts around the program, which it has to know.
+            needs = {name: getattr(self, name) for name in ("output", "interactive", "login", "umask")}
+            needs["a function in env"] = any(FUNCTION_VARIABLE.fullmatch(variable.name) for variable in self.env)
+            for name in (name for name, value in needs.items() if value):
+                raise ValueError(f"{name} cannot be used with the image's entrypoint: name the program in command")
         if self.interactive and (self.output or self.array):
             raise ValueError("an interactive job writes to one terminal, and takes neither output nor array")
-        if self.shell and self.command:
+        if self.shell and not self.script:
             raise ValueError("shell applies only to script")
         if self.script and (size := len(self.script.encode())) > MOST_SCRIPT_BYTES:
             raise ValueError(

@@ -1,5 +1,7 @@
 """The labels and names on a job's pods."""
 
+import re
+
 from windlass.api import GROUP
 
 JOB_UID = f"{GROUP}/job-uid"
@@ -10,12 +12,19 @@ RANK = f"{GROUP}/rank"
 ROLE = f"{GROUP}/role"  # "head" (rank 0), and then "worker" with launch Head or "peer" with launch All.
 
 CONTAINER = "job"
+# Init containers: one copies busybox into the pod, and one prepares what the job's container needs.
+TOOLBOX_CONTAINER, SETUP_CONTAINER = "toolbox", "setup"
+OWN_CONTAINERS = (CONTAINER, TOOLBOX_CONTAINER, SETUP_CONTAINER)
 RELEASE_GATE = f"{GROUP}/release"
+
+_LONG_NUMBER = re.compile(r"[0-9]{10,}")
 
 
 def stem(job_name: str, job_uid: str) -> str:
     """Starts the names of a job's pods, Service and Secret. It is a DNS label, and differs for a job made anew."""
-    name = job_name.replace(".", "-")[:36].rstrip("-")
+    # Open MPI 4 reads the digits in a host name as a 32-bit number, so a longer run of them is broken up.
+    name = _LONG_NUMBER.sub(lambda digits: "-".join(re.findall(".{1,8}", digits[0])), job_name.replace(".", "-"))
+    name = name[:36].rstrip("-")
     return f"{'' if name[0].isalpha() else 'j'}{name}-{job_uid[:8]}"
 
 

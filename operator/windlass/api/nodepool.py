@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from windlass.api.base import AGE, Column, Condition, Model, Name, Names, Resource, doc
+from windlass.api.pod_defaults import PodDefaults
 
 DEDICATED_TAINT = "windlass.dev/dedicated"
 
@@ -51,6 +52,7 @@ class NodePoolSpec(Model):
     )
     topology_key: Name | None = doc("A node label. Each job stays among nodes that have the same value for it.")
     tolerated_taints: Names = doc("Keys of taints that do not keep jobs off this pool's nodes.", ())
+    pod_defaults: PodDefaults | None = doc("For every job's pods on its nodes, on top of the policy's.")
 
     def selects(self, name: str, labels: Mapping[str, str]) -> bool:
         if self.node_names is not None and name in self.node_names:

@@ -20,9 +20,10 @@ from windlass.api.base import (
     doc,
     rules,
 )
+from windlass.api.pod_defaults import PodDefaults
 from windlass.api.priority import PriorityPolicy
 from windlass.api.terms import DEFAULT_QUEUED_JOBS, FairShareTarget, JobDefaults, Limit, Limits, PerJob, QosList
-from windlass.api.units import DAY, Duration, PositiveDuration
+from windlass.api.units import DAY, Duration, PositiveDuration, Umask
 
 POLICY_NAME = "default"
 
@@ -47,6 +48,11 @@ class PlacementPolicy(Model):
     ncpus: Literal["Free", "SingleNode"] = doc(
         "Free (the default) gives ncpus anywhere. SingleNode uses one node whenever the queue has one that large.",
         "Free",
+    )
+    select_ranks: Literal["PerChunk", "PerCpu"] = doc(
+        "The node file of qsub's select= without mpiprocs. PerChunk (the default) has a line for each chunk and sets "
+        "OMP_NUM_THREADS, as OpenPBS does. PerCpu has a line for each CPU.",
+        "PerChunk",
     )
 
 
@@ -131,7 +137,14 @@ class ExecutionPolicy(Model):
     image_timeout: PositiveDuration = doc("How long an image pull may keep failing. Default: 20s.", 20)
     node_timeout: PositiveDuration = doc("How long a running job's node may be not ready. Default: 1m.", 60)
     kill_delay: PositiveDuration = doc("The time between TERM and KILL. Default: 10s.", 10)
+    max_kill_delay: PositiveDuration = doc("The longest killDelay that a job may ask for. Default: 2m.", 120)
     max_attempts: PositiveCount = doc("Attempts lost to failed starts or lost pods before a job fails. Default: 5.", 5)
+    login_shell: bool = doc("Whether a job with spec.login, as from qsub, reads its profile. Default: true.", True)
+    umask: Umask = doc('The umask of a job with spec.login that sets none. Default: "077".', "077")
+    user_names: bool = doc(
+        "Whether a job's uid and gids get names in /etc/passwd and /etc/group, by an init container. Default: true.",
+        True,
+    )
 
 
 class NfsSource(Model):
@@ -169,7 +182,7 @@ class PolicySpec(Model):
         "Limits on all jobs together. A user with no queuedJobs limit in perUser or in spec.users may have "
         f"{DEFAULT_QUEUED_JOBS:,} unfinished jobs."
     )
-    placement: PlacementPolicy = doc("What nodes and ncpus mean.", PlacementPolicy)
+    placement: PlacementPolicy = doc("What nodes, ncpus and select mean.", PlacementPolicy)
     priority: PriorityPolicy = doc("The priority formula.", PriorityPolicy)
     qos: dict[Name, Qos] = doc("Qualities of service, by name.", dict)
     default_qos: Name | None = doc("The QoS of a job that gets no other. It is in every union of QoS lists.")
@@ -179,7 +192,8 @@ class PolicySpec(Model):
     fair_share: FairSharePolicy = doc("The windows over which usage counts.", FairSharePolicy)
     backfill: BackfillPolicy = doc("How jobs may overtake a blocked one.", BackfillPolicy)
     preemption: PreemptionPolicy = doc("How running jobs give way.", PreemptionPolicy)
-    execution: ExecutionPolicy = doc("Time-outs and retries.", ExecutionPolicy)
+    execution: ExecutionPolicy = doc("Time-outs, retries and what a job finds when it starts.", ExecutionPolicy)
+    pod_defaults: PodDefaults | None = doc("For every job's pods. Those of pools and queues go on top.")
     shared_storage: tuple[SharedStorage, ...] = doc("File systems that every job mounts.", (), max_length=16)
     fallback_identity: PosixIdentity | None = doc(
         "The ids for a submitter who has none from users or the credential. Unset: sharedStorage refuses them."

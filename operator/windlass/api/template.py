@@ -1,5 +1,6 @@
 """The parts of a pod that a job may set. Whatever is not here would borrow the operator's rights."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
@@ -10,14 +11,28 @@ from windlass.api.base import AbsolutePath, FilePath, Model, Name, ObjectName, T
 from windlass.api.units import Memory
 
 RUNTIME_DIR = "/.windlass"
+SCRATCH_DIR = f"{RUNTIME_DIR}/tmp"  # It holds TMPDIR.
 VolumeName = Annotated[str, StringConstraints(max_length=54, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
-EnvName = Annotated[str, StringConstraints(max_length=253, pattern=r"^[-._a-zA-Z][-._a-zA-Z0-9]*$")]
+_ENV_NAME = r"[-._a-zA-Z][-._a-zA-Z0-9]*"
+EnvName = Annotated[str, StringConstraints(max_length=253, pattern=f"^{_ENV_NAME}$")]
+# The variable in which bash exports a function. Red Hat's older builds end it with "()".
+FUNCTION_VARIABLE = re.compile(r"BASH_FUNC_[-_.:+@a-zA-Z0-9]+(%%|\(\))")
 
 # Keys under these domains steer the kubelet, the network plugin or Windlass itself.
 _RESERVED_KEY = re.compile(r"(?!app\.kubernetes\.io/)([^/]*\.)?(windlass\.dev|kubernetes\.io|k8s\.io|cncf\.io)/")
 _LABEL_VALUE = r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)"
 _KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_VALUE}")
 LabelValue = Annotated[str, StringConstraints(pattern=rf"^{_LABEL_VALUE}?$")]
+
+
+def check_key(key: str) -> None:
+    if not _KEY.fullmatch(key):
+        raise ValueError(f'"{key[:80]}" is not a valid key')
+
+
+def plain_path(path: str) -> str:
+    """The one spelling of an absolute path, without ".", ".." or doubled slashes."""
+    return posixpath.normpath("/" + path.lstrip("/"))
 
 
 class Allowlisted(Model):
@@ -62,9 +77,16 @@ class EnvSource(Allowlisted):
 
 
 class EnvVar(Model):
-    name: EnvName = Field(description="The variable's name.")
+    name: str = Field(description="The variable's name. BASH_FUNC_NAME%% is a function of bash's.", max_length=253)
     value: Text | None = doc("Its value, taken literally: $(NAME) is not expanded.")
     value_from: EnvSource | None = doc("Where to read the value from.")
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not (re.fullmatch(_ENV_NAME, name) or FUNCTION_VARIABLE.fullmatch(name)):
+            raise ValueError(f'{name[:60]!r} is not a variable\'s name: use letters, digits, "_", "-" and "."')
+        return name
 
     @model_validator(mode="after")
     def _one_value(self) -> Self:
@@ -142,8 +164,7 @@ class Template(Allowlisted):
     @classmethod
     def _own_keys(cls, values: dict[str, str] | None) -> dict[str, str] | None:
         for key in values or ():
-            if not _KEY.fullmatch(key):
-                raise ValueError(f'"{key[:80]}" is not a valid key')
+            check_key(key)
             if _RESERVED_KEY.match(key):
                 raise ValueError(f'a job may not set "{key}": keys of that domain are reserved')
         return values

@@ -1,5 +1,6 @@
 """Durations, sizes, shares and times: read as people write them, held as plain numbers."""
 
+import math
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -83,6 +84,21 @@ def parse_memory(value: object) -> int:
     return size
 
 
+def _parse_milli_cpus(value: object) -> int:
+    return math.ceil(parse_quantity(value) * 1000)
+
+
+def format_cpus(milli_cpus: int) -> str:
+    return f"{milli_cpus}m" if milli_cpus % 1000 else str(milli_cpus // 1000)
+
+
+def _parse_umask(value: object) -> str:
+    # YAML reads 027 without quotes as the number 23, and 27 as twenty-seven.
+    if not (isinstance(value, str) and re.fullmatch(r"0?[0-7]{1,3}", value)):
+        raise ValueError(f'{repr(value)[:40]} is not a umask: write it in octal and in quotes, as in "027"')
+    return value
+
+
 def format_memory(size: int) -> str:
     """The exact size, in the largest unit that divides it."""
     for suffix in ("Ti", "Gi", "Mi", "Ki"):
@@ -150,6 +166,8 @@ Memory = Annotated[int, PlainValidator(parse_memory), PlainSerializer(format_mem
 MeasuredMemory = Annotated[
     int, PlainValidator(lambda value: int(parse_quantity(value))), PlainSerializer(format_memory), _INT_OR_STRING
 ]
+MilliCpus = Annotated[int, PlainValidator(_parse_milli_cpus), PlainSerializer(format_cpus), _INT_OR_STRING]
+Umask = Annotated[str, PlainValidator(_parse_umask), WithJsonSchema({"type": "string"})]
 CountShare = Annotated[
     Percent | int,
     PlainValidator(_parse_count_share),

@@ -56,7 +56,7 @@ def fill_resources(asked: Resources, defaults: JobDefaults) -> Resources:
         filled["cpus"] = defaults.cpus
     elif not (asked.cpus or asked.ncpus or asked.chunks):
         filled |= {"nodes": asked.nodes or defaults.nodes, "ppn": asked.ppn or defaults.ppn}
-    if not (asked.memory_per_cpu or asked.memory_per_node):
+    if not (asked.memory or asked.memory_per_cpu or asked.memory_per_node):
         filled |= {"memory_per_cpu": defaults.memory_per_cpu, "memory_per_node": defaults.memory_per_node}
     if asked.gpus_per_node is None:
         filled["gpus_per_node"] = defaults.gpus_per_node

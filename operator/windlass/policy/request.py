@@ -1,5 +1,6 @@
 """A resource request in the one form that placement understands."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from windlass.api.job import Chunk, Resources
@@ -14,9 +15,13 @@ class Part(NamedTuple):
     copies: int
     cpus: int
     gpus: int = 0
-    memory: int | None = None  # None: each CPU's share of its node.
+    # None is each CPU's share of its node. A fraction is an exact part of the whole job's memory: rounded either way,
+    # the parts would add up to more than a maximum or less than a minimum that the job meets.
+    memory: int | Fraction | None = None
     properties: frozenset[str] = frozenset()
     host: str | None = None
+    ranks: int | None = None  # Lines in the node file. None is one for each CPU.
+    threads: int | None = None
 
     def suits(self, host: Host) -> bool:
         # Users name a host as they always did, which may be without its domain.
@@ -45,7 +50,7 @@ class Request(NamedTuple):
 
     @property
     def least_memory(self) -> int:
-        return self.node_memory + sum(part.copies * (part.memory or 0) for part in self.parts)
+        return self.node_memory + int(sum(part.copies * (part.memory or 0) for part in self.parts))
 
     @property
     def size(self) -> str:
@@ -64,7 +69,9 @@ class Request(NamedTuple):
     def _describe_part(self, part: Part) -> str:
         gpus, memory = part.gpus + self.node_gpus, (part.memory or 0) + self.node_memory
         needs = [counted(gpus, "GPU")] * bool(gpus)
-        if memory:
+        if isinstance(memory, Fraction):
+            needs.append(f"{format_memory(self.least_memory)} in all")
+        elif memory:
             needs.append(format_memory(memory) + (" a CPU" if self.divisible and part.memory else ""))
         needs += [f'property "{name}"' for name in sorted(part.properties)]
         if self.divisible:
@@ -76,17 +83,27 @@ class Request(NamedTuple):
 def _part(chunk: Chunk | Resources, whole: Resources) -> Part:
     cpus = chunk.ppn or 1
     sized = chunk if chunk.memory_per_node or chunk.memory_per_cpu else whole
-    return Part(
+    part = Part(
         copies=chunk.nodes or 1,
         cpus=cpus,
         gpus=(whole.gpus_per_node if chunk.gpus_per_node is None else chunk.gpus_per_node) or 0,
         memory=sized.memory_per_cpu * cpus if sized.memory_per_cpu else sized.memory_per_node,
         properties=frozenset((*whole.properties, *chunk.properties)),
-        host=chunk.host if isinstance(chunk, Chunk) else None,
+    )
+    return (
+        part._replace(host=chunk.host, ranks=chunk.ranks, threads=chunk.threads) if isinstance(chunk, Chunk) else part
     )
 
 
 def make_request(resources: Resources, most_nodes: int | None = None) -> Request:
+    request = _shape(resources, most_nodes)
+    if not resources.memory:
+        return request
+    for_each_cpu = Fraction(resources.memory, request.cpus)
+    return request._replace(parts=tuple(part._replace(memory=for_each_cpu * part.cpus) for part in request.parts))
+
+
+def _shape(resources: Resources, most_nodes: int | None) -> Request:
     exclusive = bool(resources.exclusive)
     if resources.placement == "SingleNode":
         most_nodes = 1

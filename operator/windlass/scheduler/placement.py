@@ -1,8 +1,10 @@
 """Choosing nodes for a request, given what is free on each. Nodes are positions in a list of hosts."""
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple, Protocol
@@ -60,7 +62,7 @@ def usable_cpus(request: Request, host: Host, room: Room) -> int:
     return 0 if cpus < 0 or (request.most_nodes == 1 and cpus < request.cpus) else cpus
 
 
-def _memory(part: Part, host: Host) -> int:
+def _memory(part: Part, host: Host) -> int | Fraction:
     return host.memory_per_cpu * part.cpus if part.memory is None else part.memory
 
 
@@ -175,7 +177,9 @@ class _Placer(NamedTuple):
                 (node, copies), part = choice, parts[position]
                 path.append((node, position, copies, left.get(node)))
                 each = (part.cpus, part.gpus, _memory(part, self.hosts[node]), 0)
-                left[node] = tuple(a - copies * b for a, b in zip(left.get(node) or self.room(node), each, strict=True))
+                left[node] = tuple(
+                    a - math.ceil(copies * b) for a, b in zip(left.get(node) or self.room(node), each, strict=True)
+                )
                 wanted[position] -= copies
                 if (following := next((n for n in order if wanted[n]), None)) is None:
                     break
@@ -217,7 +221,7 @@ class _Placer(NamedTuple):
             cpus, gpus, memory = (
                 cpus + count * part.cpus,
                 gpus + count * part.gpus,
-                memory + count * _memory(part, host),
+                memory + int(count * _memory(part, host)),
             )
         if not request.exclusive:
             return Share(host.name, cpus, gpus, memory, cpus)

@@ -213,7 +213,7 @@ class Gate:
             resources = resources.replace(memory_per_cpu=max(each, MIB))
             return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)
         counted = use[NODES] if request.divisible or request.most_nodes else request.pieces
-        _check_bounds(bounds, request, counted, use[MEMORY], use[GPUS])
+        _check_bounds(bounds, request, counted, max(use[MEMORY], request.least_memory), use[GPUS])
         for rule in rules:
             if rule.position != JOBS and use[rule.position] > rule.value:
                 need = format_memory(use[MEMORY]) if rule.position == MEMORY else use[rule.position]

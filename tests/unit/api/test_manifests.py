@@ -39,7 +39,11 @@ def error_of(tmp_path, text):
             "{perJob: {min: {cpus: 4}, max: {cpus: 2}}}",
             "spec.perJob: min.cpus is above max.cpus, so no job could be accepted",
         ),
-        ("Job", "{}", "spec: set either script (shell text) or command (a list of arguments)"),
+        (
+            "Job",
+            "{}",
+            "spec: set either script (shell text) or command (a list of arguments), or an image to run its entrypoint",
+        ),
         (
             "Job",
             "{script: x, resources: {cpus: 4, placement: Scatter}}",

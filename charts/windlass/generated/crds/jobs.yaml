@@ -162,11 +162,24 @@ spec:
                           pattern: ^[^\x00-\x1f\x7f]+$
                           type: string
                           description: The one node that this part must use.
+                        ranks:
+                          maximum: 1000000000
+                          minimum: 0
+                          type: integer
+                          description: 'Lines in PBS_NODEFILE for each, as OpenPBS''s mpiprocs. Default: one for each CPU.'
+                        threads:
+                          maximum: 1000000000
+                          minimum: 1
+                          type: integer
+                          description: OMP_NUM_THREADS and NCPUS on their nodes, as OpenPBS's ompthreads.
                       type: object
                     maxItems: 256
                     minItems: 1
                     type: array
                     description: Unequal parts. GPUs, memory and properties beside this field apply to each part.
+                  memory:
+                    x-kubernetes-int-or-string: true
+                    description: Memory for the whole job, which its nodes share in proportion to their CPUs.
                   exclusive:
                     type: boolean
                     description: Whether to take whole nodes, shared with no other job. All their CPUs are charged.
@@ -212,9 +225,10 @@ spec:
                 maxItems: 4096
                 minItems: 1
                 type: array
-                description: A program and its arguments, taken literally.
+                description: A program and its arguments, taken literally. With neither this nor script, the image's entrypoint
+                  runs.
               args:
-                description: Arguments for the script or command.
+                description: Arguments for the script, command or entrypoint.
                 items:
                   maxLength: 131000
                   pattern: ^[^\x00]*$
@@ -226,9 +240,8 @@ spec:
                 items:
                   properties:
                     name:
-                      description: The variable's name.
+                      description: The variable's name. BASH_FUNC_NAME%% is a function of bash's.
                       maxLength: 253
-                      pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
                       type: string
                     value:
                       maxLength: 131000
@@ -304,6 +317,16 @@ spec:
                 pattern: ^/[^\x00]*$
                 type: string
                 description: 'Where it starts. Default: the site''s, else the image''s.'
+              login:
+                description: 'Starts it as PBS does: from a login shell that has read the user''s profile, and with a private
+                  umask. qsub sets it.'
+                type: boolean
+              umask:
+                type: string
+                description: 'Its umask, such as "027". Default: with login the site''s, else the image''s.'
+              killDelay:
+                x-kubernetes-int-or-string: true
+                description: 'The time from TERM to KILL, up to the policy''s execution.maxKillDelay. Default: execution.killDelay.'
               template:
                 properties:
                   labels:
@@ -708,15 +731,19 @@ spec:
                 description: The array that this job belongs to. Only Windlass sets it.
             type: object
             x-kubernetes-validations:
-            - message: set script or command, not both
-              rule: has(self.script) != has(self.command)
             - message: submitter never changes
               rule: self.submitter == oldSelf.submitter
             - message: cancel is one-way
               rule: '!has(oldSelf.cancel) || !oldSelf.cancel || (has(self.cancel) && self.cancel)'
             description: What to run.
-            required:
-            - submitter
+            not:
+              anyOf:
+              - not:
+                  required:
+                  - submitter
+              - required:
+                - script
+                - command
           status:
             properties:
               id:
