@@ -97,6 +97,26 @@ cluster:
     verbs:
     - get
     - list
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    - persistentvolumes
+    - limitranges
+    - resourcequotas
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    - csidrivers
+    verbs:
+    - get
+    - list
+    - watch
   admin:
   - apiGroups:
     - windlass.dev
@@ -140,6 +160,26 @@ cluster:
     verbs:
     - get
     - list
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    - persistentvolumes
+    - limitranges
+    - resourcequotas
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    - csidrivers
+    verbs:
+    - get
+    - list
+    - watch
   - apiGroups:
     - windlass.dev
     resources:
@@ -220,9 +260,47 @@ cluster:
     - ''
     resources:
     - secrets
+    verbs:
+    - create
+  - apiGroups:
+    - ''
+    resources:
     - events
     verbs:
     - create
+    - list
+  - apiGroups:
+    - ''
+    resources:
+    - persistentvolumeclaims
+    - persistentvolumes
+    - limitranges
+    - resourcequotas
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - storage.k8s.io
+    resources:
+    - storageclasses
+    - csidrivers
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - scheduling.k8s.io
+    resources:
+    - priorityclasses
+    verbs:
+    - get
+  - apiGroups:
+    - node.k8s.io
+    resources:
+    - runtimeclasses
+    verbs:
+    - get
   - apiGroups:
     - authorization.k8s.io
     resources:

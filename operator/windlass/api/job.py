@@ -192,7 +192,10 @@ class JobSpec(Model):
     launch: Literal["Head", "All"] = doc(
         "Head (the default) runs it once, on the first node. All runs it on every node.", "Head"
     )
-    interactive: bool = doc("Gives the first node a terminal, to which only the owner may attach. For qsub -I.", False)
+    interactive: bool = doc(
+        "Gives the first node a terminal, to which only the owner may attach. With no script or command: a shell.",
+        False,
+    )
     output: Output | None = doc("Files that receive the first node's output, beside the pod's log.")
     array: Array | None = doc("Runs the job once for each index.")
     depends_on: tuple[Dependency, ...] = doc("Jobs to wait for, all of them.", (), max_length=MOST_DEPENDENCIES)
@@ -219,7 +222,7 @@ class JobSpec(Model):
 
     @property
     def runs_entrypoint(self) -> bool:
-        return self.script is None and self.command is None
+        return self.script is None and self.command is None and not self.interactive
 
     @model_validator(mode="after")
     def _runs_one_thing(self) -> Self:
@@ -231,13 +234,13 @@ class JobSpec(Model):
             )
         if self.runs_entrypoint:
             # All of these are the work of a script that Windlass puts around the program, which it has to know.
-            needs = {name: getattr(self, name) for name in ("output", "interactive", "login", "umask")}
+            needs = {name: getattr(self, name) for name in ("output", "login", "umask", "shell")}
             needs["a function in env"] = any(FUNCTION_VARIABLE.fullmatch(variable.name) for variable in self.env)
             for name in (name for name, value in needs.items() if value):
                 raise ValueError(f"{name} cannot be used with the image's entrypoint: name the program in command")
         if self.interactive and (self.output or self.array):
             raise ValueError("an interactive job writes to one terminal, and takes neither output nor array")
-        if self.shell and not self.script:
+        if self.shell and self.command:
             raise ValueError("shell applies only to script")
         if self.script and (size := len(self.script.encode())) > MOST_SCRIPT_BYTES:
             raise ValueError(

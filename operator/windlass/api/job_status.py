@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from windlass.api.base import Condition, Model, doc
-from windlass.api.units import Duration, MeasuredMemory, Time
+from windlass.api.units import Duration, MeasuredMemory, MilliCpus, Time
 
 Phase = Literal["Queued", "Held", "Starting", "Running", "Succeeded", "Failed", "Cancelled"]
 ACTIVE: frozenset[Phase] = frozenset({"Starting", "Running"})
@@ -18,6 +18,27 @@ class NodeShare(Model):
     gpus: int = doc("The job's GPUs there.", 0)
     memory: MeasuredMemory = doc("The job's memory there.", 0)
     held_cpus: int | None = doc("The CPUs that an exclusive job holds and is charged for.")
+    overhead_cpus: int = doc("Slots that the pod's other containers take beside the job's.", 0)
+    overhead_memory: MeasuredMemory = doc("Memory that they take.", 0)
+    ranks: int | None = doc("Its lines in PBS_NODEFILE, if not one for each CPU.")
+    threads: int | None = doc("OMP_NUM_THREADS there.")
+
+    @property
+    def lines(self) -> int:
+        return self.cpus if self.ranks is None else self.ranks
+
+
+class PodOverhead(Model):
+    cpu: MilliCpus = doc("CPU.", 0)
+    memory: MeasuredMemory = doc("Memory.", 0)
+
+
+class FailedStart(Model):
+    node: str = Field(description="The node's name.")
+    time: Time = Field(description="When the attempt was given up.")
+    cause: str = doc("What Kubernetes reported.", "")
+    lasting: bool = doc("Whether the job keeps off the node for an hour, if others can hold it.", False)
+    pools: tuple[str, ...] = doc("Pools whose podDefaults were refused. The failure holds for all their nodes.", ())
 
 
 class Stopping(Model):
@@ -28,6 +49,8 @@ class Stopping(Model):
     not_before: Time | None = doc("When the pods get their TERM, after a preemption's grace period.")
     exit_code: int | None = doc("The exit code that ended the job.")
     setback: bool = doc("Whether the attempt counts towards execution.maxAttempts.", False)
+    failed_start: FailedStart | None = doc("For status.failedStarts.")
+    pod_overhead: PodOverhead | None = doc("For status.podOverhead.")
 
 
 class ArrayStatus(Model):
@@ -58,12 +81,19 @@ class JobStatus(Model):
     attempt: int = doc("How many times nodes have been chosen for it.", 0)
     setbacks: int = doc("Attempts lost to a failed start or a lost pod.", 0)
     last_setback: str = doc("Why it was last requeued.", "")
+    failed_starts: tuple[FailedStart, ...] = doc(
+        "The latest nodes on which it failed to start. It tries them last.", ()
+    )
+    pod_overhead: PodOverhead | None = doc(
+        "What a pod that did not fit asked for beside the job's container. Later attempts leave room for it."
+    )
     released: bool = doc("For a job that is not rerunnable: whether this attempt's command has been let go.", False)
     stopping: Stopping | None = doc("Set while the job's pods are being stopped.")
     scheduled_time: Time | None = doc("When this attempt's nodes were chosen.")
     start_time: Time | None = doc("When all its pods were running. Walltime counts from here.")
     finish_time: Time | None = doc("When it ended.")
     estimated_start: Time | None = doc("When it should start at the latest, for a job that has nodes reserved.")
+    estimate_change: str = doc("What last moved the estimate later, or took it away.", "")
     not_before: Time | None = doc("The end of its back-off, after it was requeued.")
     walltime: Duration | None = doc("The walltime that this attempt was started with.")
     max_walltime: Duration | None = doc("The longest that this attempt's walltime can be extended to.")

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from windlass.api.base import AGE, Column, Condition, Model, Name, Names, Resource, doc
 from windlass.api.pod_defaults import PodDefaults
+from windlass.api.units import MeasuredMemory, MilliCpus
 
 DEDICATED_TAINT = "windlass.dev/dedicated"
 
@@ -60,6 +61,13 @@ class NodePoolSpec(Model):
         return self.node_selector.matches(labels) if self.node_selector else self.node_names is None
 
 
+class OtherPods(Model):
+    node: str = Field(description="The node's name.")
+    cpu: MilliCpus = doc("Their CPU requests.", 0)
+    memory: MeasuredMemory = doc("Their memory requests.", 0)
+    gpus: int = doc("Their GPUs.", 0)
+
+
 class NodePoolStatus(Model):
     nodes: int = doc("Nodes in the pool.", 0)
     available_nodes: int = doc("Those that are ready, and neither cordoned nor tainted.", 0)
@@ -68,6 +76,9 @@ class NodePoolStatus(Model):
     gpus: int = doc("GPUs on all its nodes.", 0)
     used_gpus: int = doc("GPUs that jobs hold.", 0)
     running: int = doc("Jobs with a pod on one of its nodes.", 0)
+    other_pods: tuple[OtherPods, ...] = doc(
+        "What pods that are neither jobs' nor DaemonSets' ask of each node, for the 500 nodes where it is most.", ()
+    )
     conditions: tuple[Condition, ...] = doc("Effective: false while a setting is inert or contradictory.", ())
 
 

@@ -70,9 +70,6 @@ class PodDefaults(Strict):
     seccomp_profile: PodPart | None = doc("As in a pod's securityContext. Default: RuntimeDefault.")
     app_armor_profile: PodPart | None = doc("As in a pod's securityContext.")
     capabilities: Capabilities | None = doc("Capabilities for the job's container.")
-    allow_privilege_escalation: bool | None = doc(
-        "Whether setuid programs and file capabilities work in the job's container. Default: false."
-    )
     proc_mount: Literal["Default", "Unmasked"] | None = doc("As in a container. Unmasked needs hostUsers: false.")
     host_users: bool | None = doc("False gives each pod a user namespace of its own.")
     host_network: bool | None = doc("Whether pods use their node's network.")
@@ -83,6 +80,10 @@ class PodDefaults(Strict):
     def containers(self) -> list[Json]:
         """As a pod's initContainers, which is where Kubernetes keeps sidecars too."""
         return [*self.init_containers, *(sidecar | {"restartPolicy": "Always"} for sidecar in self.sidecars)]
+
+    @property
+    def has_sidecars(self) -> bool:
+        return bool(self.sidecars or self.injected)
 
     @field_validator("labels", "annotations")
     @classmethod
@@ -157,6 +158,9 @@ class PodDefaults(Strict):
             raise ValueError(f'a mount names "{name}", which is not among these volumes')
         for name in sorted(set(volumes) - used):
             raise ValueError(f'volume "{name}" would have no effect: add it to volumeMounts, or to a container\'s')
+        for mount in (mount for mount in self.volume_mounts if plain_path(mount["mountPath"]) == SCRATCH_DIR):
+            if self.volumes[volumes.index(mount["name"])].keys().isdisjoint({"emptyDir", "ephemeral"}):
+                raise ValueError(f"the volume at {SCRATCH_DIR} must be emptyDir or ephemeral, which go with their pod")
         return self
 
 

@@ -21,6 +21,7 @@ from windlass.api.nodepool import NodePool
 from windlass.api.policy import SchedulingPolicy
 from windlass.api.queue import Queue
 from windlass.api.reservation import Reservation
+from windlass.cluster import namespaces, volumes
 from windlass.cluster.pods import Pod, read_pod
 from windlass.cluster.summary import Census, census_key
 from windlass.policy.site import Site
@@ -37,6 +38,8 @@ PATHS = {
     NODES: "/api/v1/nodes",
     PODS: "/api/v1/pods",
     JOBS: Job.path(),
+    **volumes.PATHS,
+    **namespaces.PATHS,
 }
 
 # Longer than any answer or page of a list can be on its way.
@@ -94,6 +97,9 @@ class Cache:
         self.nodes: dict[str, Node] = {}
         self.not_ready_since: dict[str, float] = {}
         self.configuration: dict[str, Resource] = {}
+        self.volumes = volumes.Volumes()
+        self.sees_volumes = True  # False in a command whose user may not list them.
+        self.namespaces = namespaces.Namespaces()
         self.backlog: Counter[Backlog] = Counter()
         self.census: Census = Counter()
         self.arrivals: Counter[str] = Counter()  # Jobs ever seen, by user.
@@ -134,6 +140,10 @@ class Cache:
                 self._put_pod(uid, read_pod(body, self.pods.get(uid), self._clock()))
             elif plural == NODES:
                 self._put_node(uid, read_node(body))
+            elif plural in volumes.PATHS:
+                self.volumes.put(plural, body)
+            elif plural in namespaces.PATHS:
+                self.namespaces.put(plural, body)
             else:
                 self._put_configuration(uid, CONFIGURATION[plural], body)
         except (ValueError, KeyError, TypeError):
@@ -166,6 +176,10 @@ class Cache:
                 del self.nodes[name]
                 self.not_ready_since.pop(name, None)
             self._site = None
+        elif plural in volumes.PATHS:
+            self.volumes.remove(plural, uid)
+        elif plural in namespaces.PATHS:
+            self.namespaces.remove(uid)
         elif self.configuration.pop(uid, None) or self._unreadable.pop(uid, None):
             self._site = None
         self.on_change()
@@ -238,6 +252,8 @@ class Cache:
             self.changed_nodes.update(place[0] for place in (was, now) if place)
             if pod.system:
                 self._site = None
+        for claim in pod.claims:
+            self.volumes.set_user((pod.namespace, claim), uid, (pod.name, pod.node) if now else None)
         if before and before.owner and before.owner != pod.owner:
             # Its labels were changed. To its job it is as good as deleted.
             self.pods_of[before.owner.job][uid] = before._replace(gone_at=self._clock())

@@ -38,11 +38,10 @@ def outcome(dependency: Dependency, target: Job | None, *, deleted: bool = False
     return dependency.condition == "AfterAny" or (status.phase == "Succeeded") == (dependency.condition == "AfterOk")
 
 
-def describe_failure(dependency: Dependency, target: Job | None) -> str:
+def describe_fate(target: Job | None) -> str:
+    """Of a job that can no longer meet a dependency."""
     if target is None:
-        fate = "was deleted before its outcome was seen"
-    elif target.status.phase in FINISHED:
-        fate = f"ended as {target.status.phase} ({target.status.reason})"
-    else:
-        fate = "can no longer meet it" if target.spec.array else "was deleted"
-    return f'it depends on job "{dependency.job}" with {dependency.condition}, and that job {fate}'
+        return "was deleted before its outcome was seen"
+    if target.status.phase in FINISHED:
+        return f"ended as {target.status.phase} ({target.status.reason})"
+    return "can no longer meet it" if target.spec.array else "was deleted"

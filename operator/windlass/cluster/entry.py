@@ -32,6 +32,7 @@ class Entry:
     end: Wait | None = None  # Why it is to be cancelled.
     met: tuple[int, ...] = ()
     start: Start | None = None  # Decided, and not yet in its status.
+    claims: tuple[tuple[str, str], ...] = ()  # While it waits: the namespace and name of each claim that it needs.
     counted: tuple[Tally, ...] = ()
     deleted: bool = False
     preempted: str | None = None  # Why, from the decision until the attempt ends.
@@ -51,6 +52,15 @@ def overhead(site: Site) -> int:
     return site.policy.execution.kill_delay + START_ALLOWANCE
 
 
+def refer_to(entry: Entry | None, name: str) -> str:
+    """Another job, in a message. One whose name was generated, as qsub's are, is known only by its id."""
+    member = entry and entry.job.spec.array_member
+    if not (entry and entry.id):
+        return f'job "{name}"'
+    number = f"{entry.id}[{member.index}]" if member else f"{entry.id}[]" if entry.job.spec.array else str(entry.id)
+    return f"job {number}" if entry.job.metadata.generate_name or member else f'job {number} "{name}"'
+
+
 def differs_from_array(member: JobSpec, array: JobSpec) -> bool:
     return any(getattr(member, field) != getattr(array, field) for field in FOLLOWED)
 
@@ -62,4 +72,17 @@ def credentials_of(job: Job) -> Credentials:
 
 
 def shares_of(job: Job) -> Shares:
-    return tuple(Share(s.node, s.cpus, s.gpus, s.memory, s.held_cpus or s.cpus) for s in job.status.placement)
+    return tuple(
+        Share(
+            s.node,
+            s.cpus,
+            s.gpus,
+            s.memory,
+            s.held_cpus or s.cpus,
+            s.overhead_cpus,
+            s.overhead_memory,
+            s.ranks,
+            s.threads,
+        )
+        for s in job.status.placement
+    )

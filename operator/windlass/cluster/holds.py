@@ -6,7 +6,7 @@ from windlass.api.job_status import FINISHED
 from windlass.api.units import format_time
 from windlass.cluster import dependencies
 from windlass.cluster.cache import Cache
-from windlass.cluster.entry import Entry, differs_from_array, index_set
+from windlass.cluster.entry import Entry, differs_from_array, index_set, refer_to
 from windlass.cluster.timers import Timers
 from windlass.policy.refusal import listed
 from windlass.scheduler.decisions import Wait
@@ -33,7 +33,7 @@ class Holds:
         if member := spec.array_member:
             array = self._entries.get(member.uid)
             if array and array.job.spec.hold:
-                return Wait("Held", f'spec.hold of its array "{member.job}" is true')
+                return Wait("Held", f"spec.hold of its array, {refer_to(array, member.job)}, is true")
             progress = array and array.job.status.array
             # A member that its array has not yet recorded could be made, and so run, a second time after a crash.
             if not (array and progress and member.index in index_set(progress.active_indices)):
@@ -68,11 +68,11 @@ class Holds:
             if met:
                 entry.met = tuple(sorted((*entry.met, position)))
             elif met is None:
-                unmet.append(f'job "{dependency.job}" ({dependency.condition})')
+                unmet.append(f"{refer_to(target, dependency.job)} ({dependency.condition})")
             elif not entry.end:
-                entry.end = Wait(
-                    "DependencyNeverMet", dependencies.describe_failure(dependency, target.job if target else None)
-                )
+                fate = dependencies.describe_fate(target.job if target else None)
+                depends = f"it depends on {refer_to(target, dependency.job)} with {dependency.condition}"
+                entry.end = Wait("DependencyNeverMet", f"{depends}, and that job {fate}")
         return unmet
 
     def end(self, entry: Entry, now: float) -> Wait | None:
@@ -87,7 +87,7 @@ class Holds:
             if array is None and now < entry.seen_at + _EVENT_SKEW:
                 self._timers.set(job.metadata.uid, entry.seen_at + _EVENT_SKEW)
             elif array is None or array.deleted or array.job.spec.cancel or array.job.status.phase in FINISHED:
-                return Wait("Cancelled", f'its array "{member.job}" was cancelled')
+                return Wait("Cancelled", f"its array, {refer_to(array, member.job)}, was cancelled")
             elif array.job.spec.array and member.index in index_set(array.job.spec.array.cancel or ""):
-                return Wait("Cancelled", f'spec.array.cancel of its array "{member.job}" names it')
+                return Wait("Cancelled", f"spec.array.cancel of its array, {refer_to(array, member.job)}, names it")
         return entry.end

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from windlass.api import labels
 from windlass.api.base import Json
-from windlass.api.node import Load, pod_load
+from windlass.api.node import Load, requests_of, scheduled_load
 from windlass.api.units import parse_time
+from windlass.cluster.volumes import claims_in
 
 _NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -25,15 +26,34 @@ class Trouble(NamedTuple):
     since: float
 
 
+class PodWarning(NamedTuple):
+    """Trouble that shows only in the pod's Events."""
+
+    reason: str
+    message: str
+    seconds: float  # From the first such Event to the latest.
+
+
+class FailedInit(NamedTuple):
+    container: str
+    exit_code: int
+    message: str
+
+
 class Pod(NamedTuple):
     uid: str
     namespace: str
     name: str
-    node: str  # Where it is bound, or for a job's pod where it is pinned.
+    node: (
+        str  # Where it is bound, or where kube-scheduler is making room for it, or for a job's pod where it is pinned.
+    )
     load: Load
     terminal: bool
     system: bool = False
     owner: Owner | None = None
+    priority: int = 0
+    nominated_at: float | None = None  # When kube-scheduler was first seen to be preempting pods for it.
+    claims: tuple[str, ...] = ()
     # The rest is read only for a job's pods.
     bound: bool = True
     gated: bool = False
@@ -49,6 +69,24 @@ class Pod(NamedTuple):
     exit_reason: str = ""
     exit_message: str = ""
     trouble: Trouble | None = None
+    preempted_at: float | None = None  # When it was first seen to be giving way to a pod of higher priority.
+    creating: bool = False  # Its kubelet has taken it, and has yet to start any container.
+    failed_init: FailedInit | None = None
+    has_sidecars: bool = False  # Of the kind that the kubelet leaves running when the job's container has ended.
+    # For a pod that did not start: the containers that are not Windlass's own, and what it asks beside the job's.
+    others: tuple[str, ...] = ()
+    overhead: tuple[int, int] = (0, 0)
+    secret: str = ""  # In a job of several nodes: the Secret that holds its key and scripts.
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        """Whether the kernel killed any process of the job's container. The second word is run.sh's."""
+        return self.exit_reason == "OOMKilled" or self.exit_message == "memory ran out"
+
+    @property
+    def needs_stopping(self) -> bool:
+        """Once its command has exited, the kubelet reports a pod as over by itself unless something else runs in it."""
+        return self.is_live and (self.exit_code is None or self.has_sidecars)
 
     @property
     def is_live(self) -> bool:
@@ -99,7 +137,8 @@ def _trouble(status: Json, before: Trouble | None, now: float) -> Trouble | None
 def _disruption(body: Json, finished_at: float | None) -> str:
     metadata, status = body["metadata"], body.get("status", {})
     for condition in status.get("conditions", ()):
-        if condition["type"] == "DisruptionTarget" and condition["status"] == "True":
+        is_in_time = (finished_at or math.inf) >= (_moment(condition.get("lastTransitionTime")) or 0)
+        if condition["type"] == "DisruptionTarget" and condition["status"] == "True" and is_in_time:
             return str(condition.get("message") or condition.get("reason"))
     if status.get("phase") == "Failed" and status.get("reason", "DeadlineExceeded") != "DeadlineExceeded":
         return f"{status['reason']}: {status.get('message', '')}"
@@ -108,6 +147,43 @@ def _disruption(body: Json, finished_at: float | None) -> str:
         if (finished_at or math.inf) >= asked:
             return "it was deleted"
     return ""
+
+
+def _is_preempted(status: Json) -> bool:
+    by_scheduler = any(c.get("reason") == "PreemptionByScheduler" for c in status.get("conditions", ()))
+    return by_scheduler or status.get("reason") == "Preempting"  # The kubelet's word, for a critical pod.
+
+
+def _has_timed_out(spec: Json, status: Json, finished_at: float | None) -> bool:
+    """A sidecar can carry a pod on to its deadline long after the job's command has ended by itself."""
+    if status.get("reason") != "DeadlineExceeded":
+        return False
+    deadline = (_moment(status.get("startTime")) or 0) + spec.get("activeDeadlineSeconds", 0)
+    return bool((finished_at or math.inf) >= deadline)
+
+
+def _is_creating(status: Json) -> bool:
+    containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
+
+
+def _failed_init(spec: Json, status: Json) -> FailedInit | None:
+    sidecars = {c["name"] for c in spec.get("initContainers", ()) if c.get("restartPolicy") == "Always"}
+    for container in status.get("initContainerStatuses", ()):
+        ended = container.get("state", {}).get("terminated", {})
+        is_known = ended.get("reason") != "ContainerStatusUnknown"
+        if ended.get("exitCode") and is_known and container["name"] not in sidecars:
+            message = ended.get("message", "").strip()[:1000] or ended.get("reason", "")
+            return FailedInit(container["name"], ended["exitCode"], message)
+    return None
+
+
+def _with_overhead(pod: Pod, spec: Json) -> Pod:
+    containers = {c["name"]: c for c in (*spec.get("initContainers", ()), *spec["containers"])}
+    own = requests_of(containers.get(labels.CONTAINER, {}))
+    cpus, memory = (pod.load.get(resource, 0) - own.get(resource, 0) for resource in ("cpu", "memory"))
+    others = tuple(name for name in containers if name not in labels.OWN_CONTAINERS)
+    return pod._replace(others=others, overhead=(cpus, memory))
 
 
 def _is_written_off(body: Json) -> bool:
@@ -124,11 +200,14 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
         uid=metadata["uid"],
         namespace=metadata["namespace"],
         name=metadata["name"],
-        node=spec.get("nodeName") or (_pinned_to(spec) if owner else ""),
-        load=before.load if before and owner else pod_load(spec),
+        node=spec.get("nodeName") or (_pinned_to(spec) if owner else status.get("nominatedNodeName", "")),
+        load=scheduled_load(spec, status),
         terminal=status.get("phase") in ("Succeeded", "Failed"),
         system=any(ref["kind"] in ("DaemonSet", "Node") for ref in metadata.get("ownerReferences", ())),
         owner=owner,
+        priority=spec.get("priority", 0),
+        nominated_at=(before and before.nominated_at) or (now if status.get("nominatedNodeName") else None),
+        claims=claims_in(spec.get("volumes", ())),
     )
     if owner is None:
         return pod
@@ -139,13 +218,15 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
     started_at = _moment((state.get("running") or ended).get("startedAt")) or (before.started_at if before else None)
     finished_at = _moment(ended.get("finishedAt"))
     had_ended = before is not None and before.terminal
-    return pod._replace(
+    preempted_at = before.preempted_at if before else None
+    secrets = (v.get("secret", {}).get("secretName", "") for v in spec.get("volumes", ()) if v["name"] == "files")
+    pod = pod._replace(
         bound="nodeName" in spec,
         gated=bool(spec.get("schedulingGates")),
         deadline=spec.get("activeDeadlineSeconds"),
         deleting="deletionTimestamp" in metadata,
         disrupted=before.disrupted if before and had_ended else _disruption(body, finished_at),
-        timed_out=status.get("reason") == "DeadlineExceeded",
+        timed_out=_has_timed_out(spec, status, finished_at),
         may_have_run=started_at is not None or unknown or _is_written_off(body),
         started_at=started_at,
         finished_at=finished_at,
@@ -153,4 +234,10 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
         exit_reason=ended.get("reason", ""),
         exit_message=ended.get("message", "").strip()[:1000],
         trouble=_trouble(status, before.trouble if before else None, now),
+        preempted_at=preempted_at or (now if _is_preempted(status) else None),
+        creating=_is_creating(status),
+        failed_init=None if started_at else _failed_init(spec, status),
+        has_sidecars=len(spec["containers"]) > 1,
+        secret=next(secrets, ""),
     )
+    return _with_overhead(pod, spec) if not started_at and (pod.trouble or pod.disrupted) else pod

@@ -4,8 +4,10 @@ It only reads. The operator writes what it finds, and `windlass explain` prints 
 """
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from windlass.api.indices import MOST_MEMBERS
 from windlass.api.job import Job
@@ -13,6 +15,7 @@ from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.node import total_load
 from windlass.api.terms import JobDefaults
 from windlass.api.units import DAY
+from windlass.cluster import narrowing
 from windlass.cluster.cache import Cache
 from windlass.cluster.entry import (
     START_ALLOWANCE,
@@ -23,7 +26,9 @@ from windlass.cluster.entry import (
 )
 from windlass.cluster.holds import FOLLOWING, Holds
 from windlass.cluster.timers import Timers
+from windlass.cluster.volumes import Key
 from windlass.policy import routing
+from windlass.policy.bounds import extra_kill_delay
 from windlass.policy.credentials import Credentials
 from windlass.policy.defaults import defaults_of
 from windlass.policy.limits import Tally
@@ -52,6 +57,7 @@ class Roster:
         self._holds = Holds(cache, self.entries, self.timers)
         self._unfinished: Counter[Tally] = Counter()
         self._unrouted: dict[str, Entry] = {}
+        self._claimants: dict[Key, set[str]] = {}  # The waiting jobs that need each claim.
         self._room_freed = False
         self._new_state(now)
         finished = [job for job in cache.jobs.values() if job.status.finish_time]
@@ -80,6 +86,7 @@ class Roster:
             self._dirty |= {uid: None for uid, e in self.entries.items() if e.job.status.phase not in FINISHED}
             self.changed = True
         self._dirty |= dict.fromkeys(self.timers.take_due(now))
+        self._touch_for_claims_and_bounds()
         changed, self.cache.changed_jobs = self.cache.changed_jobs, {}
         # Every entry is brought up to date first, since judging one job may look at others.
         for uid in {**self._dirty, **changed}:
@@ -101,6 +108,15 @@ class Roster:
                 yield uid
         while self.cache.changed_nodes:
             self._count_foreign(self.cache.changed_nodes.pop())
+
+    def _touch_for_claims_and_bounds(self) -> None:
+        claims, namespaces = self.cache.volumes.changed, self.cache.namespaces.changed
+        while claims:
+            self._dirty |= dict.fromkeys(self._claimants.get(claims.pop(), ()))
+        for uid, entry in self.entries.items() if namespaces else ():
+            if entry.job.metadata.namespace in namespaces and entry.job.status.phase not in FINISHED:
+                self.touch(uid)
+        namespaces.clear()
 
     def _judging_order(self, uid: str) -> tuple[bool, bool, float, int]:
         if (entry := self.entries.get(uid)) is None:
@@ -165,6 +181,7 @@ class Roster:
 
     def _judge(self, uid: str, entry: Entry, now: float) -> None:
         job = entry.job
+        self._set_claims(uid, entry, ())
         if entry.deleted and not self.cache.live_pods_of(uid):
             self._forget(uid, entry, now)
             return
@@ -184,6 +201,7 @@ class Roster:
         entry.start = None
         self._release(uid, job)
         entry.obstacle = self._accept(uid, entry) if not entry.deleted else FOLLOWING
+        entry.obstacle = entry.obstacle or self._narrow(uid, entry, now)
         entry.obstacle = self._holds.wait(entry, now) or entry.obstacle
         demand = entry.accepted and entry.accepted.demand
         if entry.obstacle or entry.end or job.spec.array or not demand:
@@ -258,7 +276,8 @@ class Roster:
             entry.route = array.route
         try:
             entry.route = entry.route or (routing.entry_queue(site, spec.submitter, spec.queue)[0].name,)
-            entry.accepted = self.gate.resume(entry.route, Ask.of(spec))
+            bounds = self.cache.namespaces.memory_bounds(entry.job.metadata.namespace)
+            entry.accepted = self.gate.resume(entry.route, Ask.of(spec, bounds, entry.job.status.pod_overhead))
             self._count(entry, entry.accepted.credentials)
             if not entry.accepted.demand:
                 self._unrouted[uid] = entry
@@ -275,6 +294,36 @@ class Roster:
             return Wait(refusal.reason, refusal.message)
         return None
 
+    def _narrow(self, uid: str, entry: Entry, now: float) -> Wait | None:
+        """Keeps the job to the nodes that it can start on."""
+        job, accepted = entry.job, entry.accepted
+        if not (accepted and (demand := accepted.demand)):
+            return None
+        queue, namespace = demand.credentials.queue, job.metadata.namespace or ""
+        claims = narrowing.claims_of(self.state.site, queue, accepted.defaults, job.spec, namespace)
+        if claims and self.cache.sees_volumes:
+            self._set_claims(uid, entry, tuple(claims))
+            try:
+                demand = narrowing.near_volumes(demand, claims, self.cache.volumes)
+            except Refusal as refusal:
+                return Wait(refusal.reason, refusal.message)
+        if failures := job.status.failed_starts:
+            demand = narrowing.away_from_failures(demand, job, self.state, now)
+            ends = (failure.time + narrowing.KEEP_OFF_SECONDS for failure in failures if failure.lasting)
+            self.timers.set(uid, min((end for end in ends if end > now), default=math.inf))
+        if demand is not accepted.demand:
+            entry.accepted = accepted._replace(demand=demand)
+        return None
+
+    def _set_claims(self, uid: str, entry: Entry, claims: tuple[Key, ...]) -> None:
+        for claim in entry.claims:
+            self._claimants[claim].discard(uid)
+            if not self._claimants[claim]:
+                del self._claimants[claim]
+        for claim in claims:
+            self._claimants.setdefault(claim, set()).add(uid)
+        entry.claims = claims
+
     def defaults(self, job: Job) -> JobDefaults:
         """Those of the job's queue, or the policy's if the queue is gone."""
         try:
@@ -287,11 +336,12 @@ class Roster:
         state, spec, status = self.state, entry.job.spec, entry.job.status
         walltime = spec.walltime or status.walltime
         start = status.scheduled_time or now
-        end = state.end_of(max(start, (status.start_time or start) - START_ALLOWANCE), walltime)
+        slower = extra_kill_delay(state.site.policy.execution, spec.kill_delay)
+        end = state.end_of(max(start, (status.start_time or start) - START_ALLOWANCE), walltime and walltime + slower)
         stop = status.stopping
         if stop or entry.end:
             stopped_by = (stop.not_before or stop.time) if stop else now
-            end = min(end, stopped_by + state.site.policy.execution.kill_delay + 1)
+            end = min(end, stopped_by + state.site.policy.execution.kill_delay + slower + 1)
         shares = shares_of(entry.job)
         before = state.running.get(uid)
         if before and before.shares == shares:
@@ -303,6 +353,7 @@ class Roster:
             request = make_request(spec.resources)._replace(exclusive=any(s.held_cpus for s in status.placement))
             groups = spec.submitter.groups if spec.submitter else ()
             demand = Demand(credentials_of(entry.job), groups, request, walltime, len(shares), 0, spec.rerunnable)
+            demand = replace(demand, extra_kill_delay=slower)
             self.cache.changed_nodes.update(share.node for share in shares)
         self._count(entry, demand.credentials)
         running = Running(self._waiting(entry), demand, shares, start, end, bool(stop or entry.end))
@@ -322,7 +373,7 @@ class Roster:
         entry = self.entries[start.job.key]
         entry.start = start
         self.state.run(
-            Running(start.job, start.demand, start.shares, now, self.state.end_of(now, start.demand.walltime))
+            Running(start.job, start.demand, start.shares, now, self.state.end_of(now, start.demand.longest_run))
         )
         return entry
 

@@ -1,11 +1,12 @@
 """The counts and use of queues, pools and reservations: for their status, for metrics and for `windlass queues`."""
 
+import heapq
 import math
 from collections import Counter
 from collections.abc import Mapping
 
 from windlass.api.job import Job
-from windlass.api.nodepool import NodePoolStatus
+from windlass.api.nodepool import NodePoolStatus, OtherPods
 from windlass.api.queue import Amounts, QueueStatus
 from windlass.api.reservation import ReservationStatus
 from windlass.policy import reservations
@@ -13,6 +14,8 @@ from windlass.policy.capacity import RESOURCES
 from windlass.policy.limits import FIELDS, JOBS, NO_USE
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.state import State
+
+_MOST_NODES_LISTED = 500
 
 # Jobs by queue, phase and reason.
 Census = Counter[tuple[str, str, str]]
@@ -62,6 +65,18 @@ def queue_statuses(state: State, census: Census) -> dict[str, QueueStatus]:
     return statuses
 
 
+def _other_pods(state: State, nodes: list[int]) -> tuple[OtherPods, ...]:
+    amounts = (
+        (load.get(state.hosts[node].gpu_resource, 0), load.get("cpu", 0), load.get("memory", 0), state.hosts[node].name)
+        for node in nodes
+        if (load := state.foreign.get(node))
+    )
+    largest = heapq.nlargest(_MOST_NODES_LISTED, (each for each in amounts if any(each[:3])))
+    return tuple(
+        OtherPods.model_construct(node=name, cpu=cpu, memory=memory, gpus=gpus) for gpus, cpu, memory, name in largest
+    )
+
+
 def pool_statuses(state: State) -> dict[str, NodePoolStatus]:
     statuses = {}
     profiles, _ = state.profiles()
@@ -75,6 +90,7 @@ def pool_statuses(state: State) -> dict[str, NodePoolStatus]:
             gpus=sum(state.hosts[node].room[1] for node in nodes),
             used_gpus=sum(state.rooms[node][1] - profiles[node].free[0][1] for node in nodes),
             running=len(set().union(*map(state.jobs_on, nodes))),
+            other_pods=_other_pods(state, nodes),
         )
     return statuses
 

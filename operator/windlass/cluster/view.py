@@ -8,6 +8,7 @@ from typing import NamedTuple
 from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.usage import UsageRecord
+from windlass.cluster import namespaces, volumes
 from windlass.cluster.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
 from windlass.cluster.client import ApiError, Client
 from windlass.cluster.entry import Entry
@@ -15,6 +16,7 @@ from windlass.cluster.roster import Roster
 from windlass.policy import fairshare
 from windlass.policy.site import Site
 from windlass.policy.usage import Usage
+from windlass.scheduler.state import State
 
 _FORBIDDEN = 403
 
@@ -94,6 +96,14 @@ def read_usage(client: Client) -> Usage:
     return Usage(UsageRecord.from_stored(body).spec for body in client.list(UsageRecord.path()))
 
 
+def _count_other_pods(state: State) -> None:
+    """From the pools' statuses, for a user who may not list the pods themselves."""
+    reported = {other.node: other for pool in state.site.pools.values() for other in pool.status.other_pods}
+    for host in state.site.hosts:
+        if other := reported.get(host.name):
+            state.set_foreign(host.name, {"cpu": other.cpu, "memory": other.memory, host.gpu_resource: other.gpus})
+
+
 def read_view(client: Client, namespace: str | None = None) -> View:
     cache = Cache(time.time)
     _load(client, cache, [*CONFIGURATION, NODES])
@@ -101,10 +111,15 @@ def read_view(client: Client, namespace: str | None = None) -> View:
         for body in client.list(Job.path(namespace=namespace or client.namespace)):
             cache.put(JOBS, body)
     complete = all_jobs and _try_to_load(client, cache, PODS)
+    cache.sees_volumes = complete and all(_try_to_load(client, cache, plural) for plural in volumes.PATHS)
+    for plural in namespaces.PATHS if complete else ():
+        _try_to_load(client, cache, plural)
     now = time.time()
     roster = Roster(cache, now)
     if any(fairshare.targets(cache.site())):
         roster.state.set_fair_shares(fairshare.shares(cache.site(), read_usage(client), now))
     list(roster.sync(now))
+    if not complete:
+        _count_other_pods(roster.state)
     roster.state.claims = {uid for uid, job in cache.jobs.items() if job.status.reason == "Preempting"}
     return View(roster, now, complete)

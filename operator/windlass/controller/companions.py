@@ -1,11 +1,15 @@
 """The objects that some jobs need beside their pods. An ordinary job on one node needs none."""
 
 import secrets
+from collections.abc import Sequence
 
 from windlass.api import labels
 from windlass.api.base import Json
-from windlass.controller.entrypoint import entrypoint, stored_name
+from windlass.controller.entrypoint import entrypoint, secret_name, stored_name
 from windlass.controller.launch import Launch
+from windlass.controller.pods import pod
+from windlass.policy.hosts import Host
+from windlass.policy.pod_defaults import overhead_of
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -19,6 +23,21 @@ def companions(launch: Launch) -> list[tuple[str, Json]]:
     if launch.job.spec.interactive and (submitter := launch.job.spec.submitter):
         objects += [(f"{rbac}/roles", _attach_role(launch)), (f"{rbac}/rolebindings", _grant(launch, submitter.user))]
     return objects
+
+
+def objects_of(launch: Launch, hosts: Sequence[Host]) -> list[tuple[Json, int]]:
+    """The objects of an attempt on idle nodes, the head's pod first, each with the number of its like."""
+    alike: dict[tuple[int, int, int, int, str, tuple[str, ...]], list[int]] = {}
+    for rank, (share, host) in enumerate(zip(launch.job.status.placement, hosts, strict=True)):
+        slots = share.held_cpus or share.cpus
+        milli_cpus = min(1000 * slots, host.milli_cpus * (slots + share.overhead_cpus) // max(host.slots, slots))
+        milli_cpus = max(1, milli_cpus - overhead_of(launch.pod_defaults(rank)).milli_cpus)
+        alike.setdefault((milli_cpus, slots, share.memory, share.gpus, host.gpu_resource, host.pod_pools), []).append(
+            rank
+        )
+    pods = [(pod(launch, ranks[0], hosts[ranks[0]], kind[0]), len(ranks)) for kind, ranks in alike.items()]
+    others = [body for _, body in companions(launch)] + [peer_names(launch)] * launch.is_multi_node
+    return [*pods, *((body, 1) for body in others)]
 
 
 def peer_names(launch: Launch) -> Json:
@@ -36,15 +55,12 @@ def peer_names(launch: Launch) -> Json:
 
 
 def _key_and_files(launch: Launch) -> Json:
-    """The remote shell's key, and the scripts. The head has every file that another pod has.
-
-    Later attempts use the same Secret, even after an upgrade, so new pods must work with older scripts.
-    """
+    """The remote shell's key, and the scripts, which are the same for all its pods."""
     files = {stored_name(path): text for path, text in entrypoint(launch, 0).files.items()}
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": launch.metadata(launch.stem),
+        "metadata": launch.metadata(secret_name(launch)),
         "immutable": True,
         "stringData": {"key": secrets.token_hex(32), **files},
     }

@@ -30,13 +30,23 @@ def _rule(group: str, resources: list[str], verbs: list[str], *names: str) -> Js
 
 _SEE_POLICY = [_rule(GROUP, [*CONFIGURATION, UsageRecord.plural], _READ), _rule("", ["nodes"], ["get", "list"])]
 _SEE_JOBS = [_rule(GROUP, [JOBS], _READ), _rule("", ["pods", "events"], _READ), _rule("", ["pods/log"], ["get"])]
+# What decides where a job's pod can start, beside nodes and other pods.
+_SEE_STORAGE_AND_QUOTAS = [
+    _rule("", ["persistentvolumeclaims", "persistentvolumes", "limitranges", "resourcequotas"], _READ),
+    _rule("storage.k8s.io", ["storageclasses", "csidrivers"], _READ),
+]
 
 # By the name that follows "windlass-". A user gets `submitter` in their namespace, and `policy-reader` cluster-wide.
 CLUSTER_ROLES: dict[str, list[Json]] = {
     "submitter": [*_SEE_JOBS, _rule(GROUP, [JOBS], _WRITE)],
     "policy-reader": _SEE_POLICY,
-    "viewer": [*_SEE_JOBS, *_SEE_POLICY],
-    "admin": [*_SEE_JOBS, *_SEE_POLICY, _rule(GROUP, [JOBS, *CONFIGURATION, UsageRecord.plural], _WRITE)],
+    "viewer": [*_SEE_JOBS, *_SEE_POLICY, *_SEE_STORAGE_AND_QUOTAS],
+    "admin": [
+        *_SEE_JOBS,
+        *_SEE_POLICY,
+        *_SEE_STORAGE_AND_QUOTAS,
+        _rule(GROUP, [JOBS, *CONFIGURATION, UsageRecord.plural], _WRITE),
+    ],
     "operator": [
         _rule(GROUP, list(CONFIGURATION), _READ),
         _rule(GROUP, [JOBS, UsageRecord.plural], [*_READ, "create", "patch", "delete"]),
@@ -44,7 +54,12 @@ CLUSTER_ROLES: dict[str, list[Json]] = {
         _rule("", ["pods"], [*_READ, "create", "patch", "delete"]),
         _rule("", ["nodes"], [*_READ, "patch"]),
         _rule("", ["services"], ["create", "delete"]),
-        _rule("", ["secrets", "events"], ["create"]),
+        _rule("", ["secrets"], ["create"]),
+        # The kubelet reports a volume or a network that fails only in Events.
+        _rule("", ["events"], ["create", "list"]),
+        *_SEE_STORAGE_AND_QUOTAS,
+        _rule("scheduling.k8s.io", ["priorityclasses"], ["get"]),
+        _rule("node.k8s.io", ["runtimeclasses"], ["get"]),
         _rule("authorization.k8s.io", ["subjectaccessreviews"], ["create"]),
         # An interactive job's owner is given the right to attach to its pod, which only its holder can give.
         _rule("rbac.authorization.k8s.io", ["roles", "rolebindings"], ["create"]),

@@ -1,12 +1,26 @@
 """One attempt at a job, with everything that its pods are made from."""
 
+import zlib
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from windlass.api import API_VERSION, labels
 from windlass.api.base import Json
 from windlass.api.job import Job
+from windlass.api.pod_defaults import PodDefaults
 from windlass.api.policy import PolicySpec
 from windlass.api.terms import JobDefaults
+from windlass.cluster.cache import Cache
+from windlass.cluster.volumes import Volumes
+from windlass.controller.settings import Settings
+from windlass.policy.hosts import Host
+from windlass.policy.pod_defaults import NO_POD_DEFAULTS, pod_defaults_of
+from windlass.policy.site import Site
+
+_SHELL_PORT, _TORCH_PORT = 15002, 29500
+# Pairs of ports for jobs on their nodes' own network, below those that Kubernetes and Linux hand out.
+_FIRST_HOST_PORT, _HOST_PORT_PAIRS = 20000, 4000
 
 
 class Launch(NamedTuple):
@@ -15,6 +29,9 @@ class Launch(NamedTuple):
     policy: PolicySpec
     toolbox_image: str  # Holds a static busybox at /bin/busybox.
     cluster_domain: str
+    pod_defaults_by_node: Mapping[str, PodDefaults] = MappingProxyType({})
+    uses_host_network: bool = False  # On any of its nodes.
+    volumes: Volumes = Volumes()
 
     @property
     def namespace(self) -> str:
@@ -30,13 +47,30 @@ class Launch(NamedTuple):
 
     @property
     def working_dir(self) -> str | None:
-        return self.job.spec.working_dir or self.defaults.working_dir
+        """An image's entrypoint counts on the image's own directory, so the site's default is not for it."""
+        spec = self.job.spec
+        return spec.working_dir or (None if spec.runs_entrypoint else self.defaults.working_dir)
+
+    @property
+    def umask(self) -> str | None:
+        return self.job.spec.umask or (self.policy.execution.umask if self.job.spec.login else None)
 
     @property
     def number(self) -> int:
         """The job's id, which an array's members share."""
         member = self.job.spec.array_member
         return member.id if member else self.job.status.id or 0
+
+    @property
+    def ports(self) -> tuple[int, int]:
+        """For the remote shell and for torchrun. On a node's own network, other jobs must be able to have theirs."""
+        if not self.uses_host_network:
+            return _SHELL_PORT, _TORCH_PORT
+        first = _FIRST_HOST_PORT + 2 * (zlib.crc32(self.pod_name(0).encode()) % _HOST_PORT_PAIRS)
+        return first, first + 1
+
+    def pod_defaults(self, rank: int) -> PodDefaults:
+        return self.pod_defaults_by_node.get(self.job.status.placement[rank].node, NO_POD_DEFAULTS)
 
     def pod_name(self, rank: int) -> str:
         """Also the pod's host name, by which its peers reach it."""
@@ -57,3 +91,12 @@ class Launch(NamedTuple):
             "labels": {labels.JOB_UID: uid, labels.JOB_NAME: self.job.name[:63].rstrip("-.")},
             "ownerReferences": [{**owner, "controller": True, "blockOwnerDeletion": False}],
         }
+
+
+def make_launch(
+    job: Job, hosts: Iterable[Host], defaults: JobDefaults, site: Site, cache: Cache, settings: Settings
+) -> Launch:
+    by_node = {host.name: pod_defaults_of(site, job.status.queue or "", host.pod_pools) for host in hosts}
+    host_network = any(each.host_network for each in by_node.values())
+    toolbox, domain = settings.toolbox_image, settings.cluster_domain
+    return Launch(job, defaults, site.policy, toolbox, domain, by_node, host_network, cache.volumes)

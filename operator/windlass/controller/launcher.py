@@ -1,6 +1,7 @@
 """Creates, releases and stops a job's pods."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
@@ -8,24 +9,28 @@ from typing import TypeVar
 from windlass.api import labels
 from windlass.api.base import Json
 from windlass.api.job import Job
-from windlass.api.job_status import Stopping
+from windlass.api.job_status import FailedStart, Stopping
 from windlass.cluster.cache import PODS
 from windlass.cluster.client import ApiError
 from windlass.cluster.pods import Pod
 from windlass.cluster.roster import Roster
 from windlass.controller.api import CONFLICT, NOT_FOUND, Api, is_transient
-from windlass.controller.companions import companions, peer_names
-from windlass.controller.launch import Launch
+from windlass.controller.companions import companions, objects_of, peer_names
+from windlass.controller.entrypoint import secret_name
+from windlass.controller.launch import Launch, make_launch
 from windlass.controller.pods import pod as pod_manifest
 from windlass.controller.settings import Settings
 from windlass.policy.hosts import Host
+from windlass.policy.pod_defaults import overhead_of, pod_defaults_of
+from windlass.policy.pod_size import Overhead
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Enough to keep the API server busy with one wide job, without crowding out the others.
 _PODS_AT_ONCE = 16
 # Kubernetes' controllers have yet to set up a new namespace or quota.
-_NOT_SET_UP = re.compile(r'serviceaccount "default" not found|status unknown for quota')
+NOT_SET_UP = re.compile(r'serviceaccount "default" not found|status unknown for quota')
 
 
 def _path(pod: Pod) -> str:
@@ -59,24 +64,34 @@ class Launcher:
             fields = {"phase": phase, "reason": reason, "message": message, "setback": setback}
             return Stopping.model_validate(fields | {"time": float(int(now))})
 
-        state, settings = self._roster.state, self._settings
+        state = self._roster.state
         if problem := self._cache.unreadable_jobs.get(job.metadata.uid):
             return stop("Failed", "Unreadable", problem)
         if gone := [share.node for share in job.status.placement if share.node not in state.fleet.index]:
             return stop("Queued", "StartFailed", f"node {gone[0]} has left its pool")
-        defaults = self._roster.defaults(job)
-        launch = Launch(job, defaults, state.site.policy, settings.toolbox_image, settings.cluster_domain)
+        hosts = [self._host(share.node) for share in job.status.placement]
+        launch = make_launch(job, hosts, self._roster.defaults(job), state.site, self._cache, self._settings)
+        if any(pod.secret not in ("", secret_name(launch)) for pod in self._cache.live_pods_of(job.metadata.uid)):
+            return stop("Queued", "StartInterrupted", "Windlass was upgraded while creating its pods", setback=False)
         try:
             await self._create_objects(launch, ranks)
         except ApiError as failure:
-            if is_transient(failure) or failure.status == CONFLICT or _NOT_SET_UP.search(failure.message):
+            if is_transient(failure) or failure.status == CONFLICT or NOT_SET_UP.search(failure.message):
                 # Another webhook that is down answers like this for as long as it is, and the job holds its nodes.
                 if now < (job.status.scheduled_time or 0) + state.site.policy.execution.start_timeout:
                     raise
                 return stop("Queued", "StartFailed", f"its pods could not be created: {failure.message}")
             if "exceeded quota" in failure.message:
+                if never := self._cache.namespaces.over_quota(launch.namespace, objects_of(launch, hosts)):
+                    return stop("Failed", "QuotaExceeded", never)
                 # While the namespace's other jobs hold the quota, waiting for it is not a failure.
                 return stop("Queued", "QuotaExceeded", failure.message, setback=not self._has_neighbours(job))
+            if len({host.pod_pools for host in state.site.hosts_of(job.status.queue or "")}) > 1:
+                # The namespace may refuse only what the podDefaults of this pool put in the pod.
+                for host in (host for host in hosts if host.pod_pools):
+                    why = stop("Queued", "PodRejected", failure.message)
+                    facts = {"cause": failure.message[:300], "lasting": True, "pools": host.pod_pools}
+                    return why.replace(failed_start=FailedStart(node=host.name, time=why.time).replace(**facts))
             return stop("Failed", "PodRejected", failure.message)
         return None
 
@@ -85,12 +100,13 @@ class Launcher:
 
         One pod is held back until after it, so a leader that finds every pod knows that the Service was made.
         """
-        fleet, hosts = self._roster.state.fleet, self._roster.state.hosts
 
         async def create_pod(rank: int) -> None:
             share = launch.job.status.placement[rank]
-            host = hosts[fleet.index[share.node]]
-            request = self._request(host, share.held_cpus or share.cpus)
+            host = self._host(share.node)
+            slots = share.held_cpus or share.cpus
+            beside = self.overhead(launch.job, share.node).milli_cpus
+            request = max(1, min(1000 * slots, self._cpu_share(host, slots + share.overhead_cpus) - beside))
             await self._create(launch.job, pod_manifest(launch, rank, host, request))
 
         for path, body in companions(launch):
@@ -104,14 +120,24 @@ class Launcher:
         others = (self._roster.entries[uid].job for uid in self._roster.state.running if uid != job.metadata.uid)
         return any(other.metadata.namespace == job.metadata.namespace and other.status.start_time for other in others)
 
-    def _request(self, host: Host, slots: int) -> int:
+    def _host(self, node: str) -> Host:
+        return self._roster.state.hosts[self._roster.state.fleet.index[node]]
+
+    def overhead(self, job: Job, node: str) -> Overhead:
+        """The room that is left in the job's pod on that node for its other containers."""
+        state, seen = self._roster.state, job.status.pod_overhead
+        pools = self._host(node).pod_pools if node in state.fleet.index else ()
+        planned = overhead_of(pod_defaults_of(state.site, job.status.queue or "", pools))
+        return planned.at_least(Overhead(seen.cpu, seen.memory)) if seen else planned
+
+    def _cpu_share(self, host: Host, slots: int) -> int:
         """Thousandths of a CPU: the slots' share of what system and foreign pods leave, and never more than is free."""
         state = self._roster.state
         pods = [pod for pod in self._cache.pods_on.get(host.name, {}).values() if not pod.system]
         own = sum(pod.load.get("cpu", 0) for pod in pods if pod.owner and pod.owner.job in state.running)
         free = host.milli_cpus - sum(pod.load.get("cpu", 0) for pod in pods)
         share = (free + own) * slots // max(state.rooms[state.fleet.index[host.name]][0], slots)
-        return max(1, min(1000 * slots, share, free if free > 0 else share))
+        return min(share, free) if free > 0 else share
 
     async def _create(self, job: Job, manifest: Json) -> None:
         path = f"/api/v1/namespaces/{job.metadata.namespace}/pods"
@@ -133,7 +159,14 @@ class Launcher:
             if not (keep_logs and pod.bound):
                 await self.delete(pod)
             elif pod.deadline != 1 and not pod.deleting:
-                await self._patch(pod, {"activeDeadlineSeconds": 1})
+                try:
+                    await self._patch(pod, {"activeDeadlineSeconds": 1})
+                except ApiError as error:
+                    if is_transient(error) or error.status == CONFLICT:
+                        raise
+                    # A quota or a policy webhook may refuse the change. Losing the log is better than running on.
+                    log.warning("deleting pod %s, which may not be given a deadline: %s", pod.name, error.message)
+                    await self.delete(pod)
 
         await _for_each(pods, stop_pod)
 

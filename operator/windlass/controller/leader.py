@@ -188,7 +188,7 @@ class Leader:
         for victim, preemptor, cause in decisions.preemptions:
             entry, running = roster.entries[victim], state.running[victim]
             entry.preempted = f"it gives way to job {roster.entries[preemptor].id}: {cause}"
-            gone = now + state.site.policy.preemption.grace_period + state.overhead
+            gone = now + state.site.policy.preemption.grace_period + state.overhead + running.demand.extra_kill_delay
             state.run(running._replace(end=min(running.end, gone), stopping=True))
             self._work.add(victim, URGENT)
         for uid in self._verdicts.update(decisions, complete=not self._cut_short):

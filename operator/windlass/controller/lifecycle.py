@@ -4,25 +4,24 @@ Every step is recorded before it is acted on, so a leader that takes over at any
 """
 
 import math
-import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from windlass.api import labels
 from windlass.api.job import Job
-from windlass.api.job_status import JobStatus, Phase, Stopping
+from windlass.api.job_status import FailedStart, JobStatus, Phase, Stopping
 from windlass.api.policy import PolicySpec
 from windlass.api.units import format_duration, format_memory
-from windlass.cluster.pods import Pod
-from windlass.controller import statuses
+from windlass.cluster.pods import Pod, PodWarning
+from windlass.controller import start_failures, statuses
+from windlass.controller.start_failures import GiveUp
+from windlass.policy.pod_size import NO_OVERHEAD, Overhead
 from windlass.policy.site import POLICY
 from windlass.scheduler.decisions import Wait
 
-_BAD_IMAGE = ("InvalidImageName", "ErrImageNeverPull")
-_FAILING_PULL = ("ErrImagePull", "ImagePullBackOff")
-# kube-scheduler's words for a node that someone else has filled or closed. It gets a while to see pods end.
-_NODE_TAKEN = re.compile("Insufficient|Too many pods|were unschedulable|untolerated taint")
-_NODE_TAKEN_PATIENCE = 10
+# kube-scheduler marks its victims and the pod that they give way to in separate writes.
+_PREEMPTOR_PATIENCE = 2
 
 
 class Step(NamedTuple):
@@ -45,6 +44,9 @@ class Attempt:
     refused: Stopping | None = None  # The API server would not create one of its pods.
     inherited: bool = False  # An earlier leader began it.
     stray: bool = False  # Its start was stored so late that this leader may have given the same room to others.
+    warnings: Mapping[str, PodWarning] = field(default_factory=dict)  # By the pod's UID.
+    planned_overhead: Callable[[str], Overhead] = lambda node: NO_OVERHEAD
+    preemptor: Callable[[Pod], Pod | None] = lambda victim: None
     _wake_at: float = math.inf
 
     def next_step(self) -> Step:
@@ -53,6 +55,8 @@ class Attempt:
         if stop and stop.not_before and self.now < stop.not_before:
             # A preempted job may still end by itself in its grace period, or be cancelled.
             stop = self._succeeded() or self._cancelled() or self._failed() or stop
+        if not stop and self._awaits_preemptor():
+            return Step(wake_at=self._wake_at)
         stop = stop or self._succeeded() or self._cancelled() or self._lost() or self._failed() or self._out_of_time()
         step = self._stop(stop) if stop else self._carry_on()
         return step._replace(wake_at=self._wake_at)
@@ -65,6 +69,24 @@ class Attempt:
     def _stopping(self, phase: Phase, reason: str, message: str, **fields: object) -> Stopping:
         stop = Stopping(phase=phase, reason=reason, message=message, time=float(int(self.now)))
         return stop.replace(**fields)
+
+    def _give_up(self, pod: Pod, why: GiveUp) -> Stopping:
+        if why.is_final:
+            return self._stopping("Failed", why.reason, why.message)
+        stop = self._stopping("Queued", why.reason, why.message, setback=why.setback, pod_overhead=why.overhead)
+        if why.overhead or not why.setback:
+            return stop  # The node is not at fault.
+        cause = why.message.rpartition(f"{pod.node}: ")[2][:300]
+        return stop.replace(failed_start=FailedStart(node=pod.node, time=stop.time, cause=cause, lasting=why.lasting))
+
+    def _warning(self, pod: Pod) -> PodWarning | None:
+        return self.warnings.get(pod.uid) if pod.creating else None
+
+    def _awaits_preemptor(self) -> bool:
+        return any(
+            pod.preempted_at and not self.preemptor(pod) and not self._is_past(pod.preempted_at + _PREEMPTOR_PATIENCE)
+            for pod in self.pods.values()
+        )
 
     @property
     def _ranks(self) -> range:
@@ -102,31 +124,56 @@ class Attempt:
             if is_copy or (pod is None and (status.phase == "Running" or status.released)):
                 return self._stopping("Queued", "PodLost", f"its pod on {share.node} is gone", setback=True)
             if pod and (pod.disrupted or (pod.gone_at and not pod.terminal)):
-                reason = "PodLost" if pod.may_have_run else "StartFailed"
-                if self.not_ready_since(share.node) is not None:
-                    reason = "NodeLost"
-                message = f"pod {pod.name} on {share.node} was stopped: {pod.disrupted or 'it was deleted'}"
-                return self._stopping("Queued", reason, message, setback=True)
+                return self._disrupted(pod, share.node)
             # A command that fails while one of its nodes is down most likely fails for that.
             is_down = self.not_ready_since(share.node) is not None and not (pod and pod.terminal)
             if is_down and (failing or self._is_lost(share.node)):
                 return self._stopping("Queued", "NodeLost", f"node {share.node} is not ready", setback=True)
         return None
 
+    def _disrupted(self, pod: Pod, node: str) -> Stopping:
+        if pod.preempted_at:
+            other = self.preemptor(pod)
+            who = (
+                f"pod {other.namespace}/{other.name} (priority {other.priority})"
+                if other
+                else "a pod of higher priority"
+            )
+            fix = "podDefaults.priorityClassName raises that"
+            message = (
+                f"Kubernetes preempted its pod on {node} for {who}; its own has priority {pod.priority}, and {fix}"
+            )
+            return self._stopping("Queued", "Preempted", message)
+        message = f"pod {pod.name} on {node} was stopped: {pod.disrupted or 'it was deleted'}"
+        if self.not_ready_since(node) is not None:
+            return self._stopping("Queued", "NodeLost", message, setback=True)
+        if pod.may_have_run:
+            return self._stopping("Queued", "PodLost", message, setback=True)
+        return self._give_up(pod, start_failures.for_rejection(pod, message, self.planned_overhead(node)))
+
     def _failed(self) -> Stopping | None:
         ended = [(rank, pod) for rank, pod in self.pods.items() if pod.terminal or pod.exit_code is not None]
         # Running out of memory on one node makes the others fail, so it is the cause to report.
-        for rank, pod in sorted(ended, key=lambda e: (e[1].exit_reason != "OOMKilled", e[1].finished_at or 0, e[0])):
+        for rank, pod in sorted(ended, key=lambda e: (not e[1].ran_out_of_memory, e[1].finished_at or 0, e[0])):
             share, code = self.job.status.placement[rank], pod.exit_code
             if pod.timed_out and pod.started_at:
                 message = "its pod reached the deadline that backs up the walltime"
                 return self._stopping("Failed", "WalltimeExceeded", message, exit_code=code)
-            if pod.exit_reason == "OOMKilled" and code:
+            if pod.ran_out_of_memory and code:
                 message = f"it used more than its {format_memory(share.memory)} on {share.node}: ask for more memory"
                 return self._stopping("Failed", "OutOfMemory", message, exit_code=code)
+            if (init := pod.failed_init) and not pod.timed_out:
+                if init.container == labels.SETUP_CONTAINER:
+                    # It runs in the job's image, and fails where the job's own container would have.
+                    message = f"the command exited with {init.exit_code}: {init.message}"
+                    return self._stopping("Failed", "Error", message, exit_code=init.exit_code)
+                message = f'init container "{init.container}" exited with {init.exit_code}: {init.message}'
+                return self._give_up(pod, GiveUp(f"pod {pod.name} on {share.node}: {message}", lasting=True))
             if code is None or rank not in self._commands:
-                reason = "PodLost" if pod.may_have_run else "StartFailed"
-                return self._stopping("Queued", reason, f"pod {pod.name} on {share.node} ended early", setback=True)
+                message = f"pod {pod.name} on {share.node} ended early"
+                if not pod.may_have_run:
+                    return self._give_up(pod, GiveUp(message))
+                return self._stopping("Queued", "PodLost", message, setback=True)
             if code:
                 where = f" on {share.node}" if len(self._commands) > 1 else ""
                 detail = f": {pod.exit_message}" if pod.exit_message else ""
@@ -155,25 +202,26 @@ class Attempt:
         execution = self.policy.execution
         if self.stray and not self.pods:
             return self._stopping("Queued", "StartInterrupted", "an earlier leader's decision arrived too late")
-        for pod in self.pods.values():
-            if not (trouble := pod.trouble):
-                continue
-            message = f"pod {pod.name} on {pod.node}: {trouble.reason}: {trouble.message}"
-            if trouble.reason == "Unschedulable":
-                if _NODE_TAKEN.search(trouble.message) and self._is_past(trouble.since + _NODE_TAKEN_PATIENCE):
-                    return self._stopping("Queued", "StartFailed", message, setback=True)
-            elif trouble.reason in _BAD_IMAGE or self._is_past(trouble.since + execution.image_timeout):
-                is_image = trouble.reason in _BAD_IMAGE + _FAILING_PULL
-                return self._stopping("Failed", "ImagePullFailed" if is_image else "StartFailed", message)
+        for pod in (pod for pod in self.pods.values() if not pod.started_at):
+            facts = (self._warning(pod), self.job.status, execution, self.planned_overhead(pod.node), self._is_past)
+            if give_up := start_failures.for_trouble(pod, *facts):
+                return self._give_up(pod, give_up)
         is_partial = len(self.pods) < len(self._ranks) and any(pod.may_have_run for pod in self.pods.values())
         if self.inherited and is_partial and self.job.spec.rerunnable:
             # The missing pod may have existed and let the others go, so it cannot just be made now.
             return self._stopping("Queued", "StartInterrupted", "the operator restarted while creating its pods")
         if self.pods and self._is_past((self.job.status.scheduled_time or 0) + execution.start_timeout + 1):
-            late = next((pod for pod in self.pods.values() if not pod.started_at), None)
             limit = f"{format_duration(execution.start_timeout)} ({POLICY} spec.execution.startTimeout)"
-            detail = f"; see the events of pod {late.name} on {late.node}" if late else ""
-            return self._stopping("Queued", "StartFailed", f"its pods were not up within {limit}{detail}", setback=True)
+            message = f"its pods were not up within {limit}"
+            late = [pod for pod in self.pods.values() if not pod.started_at]
+            if not late:
+                return self._stopping("Queued", "StartFailed", message, setback=True)
+            pod = max(late, key=lambda pod: bool(pod.trouble or self._warning(pod)))
+            trouble = pod.trouble or self._warning(pod)
+            detail = (
+                start_failures.describe(pod, trouble) if trouble else f"see the events of pod {pod.name} on {pod.node}"
+            )
+            return self._give_up(pod, GiveUp(f"{message}; {detail}"))
         return None
 
     # What to do about it.
@@ -189,7 +237,7 @@ class Attempt:
             return Step(release=self.pods[0]) if status.released else Step(status.replace(released=True))
         if self._is_up():
             return Step(statuses.running(status, self.now, self._up_since()))
-        trouble = next((pod.trouble for pod in self.pods.values() if pod.trouble), None)
+        trouble = next(filter(None, (pod.trouble or self._warning(pod) for pod in self.pods.values())), None)
         if trouble and trouble.reason != status.reason:
             return Step(statuses.progressing(status, self.now, Wait(trouble.reason, trouble.message)))
         return Step()
@@ -204,7 +252,9 @@ class Attempt:
             return True
         if pod.gone_at is not None:
             # A forced deletion removes the object while its processes may still be getting their TERM.
-            return not pod.bound or self._is_past(pod.gone_at + self.policy.execution.kill_delay)
+            return not pod.bound or self._is_past(
+                pod.gone_at + (self.job.spec.kill_delay or self.policy.execution.kill_delay)
+            )
         # The job lets go of its other nodes, but does not start again before this pod is gone.
         return self._is_lost(pod.node)
 
@@ -214,8 +264,7 @@ class Attempt:
             status = statuses.running(status, self.now, self._up_since())
         if all(self._has_stopped(pod) for pod in self.pods.values()):
             return Step(self._conclude(status, stop))
-        # A pod whose command has exited needs no stopping: the kubelet reports it as over in a moment.
-        going = tuple(pod for pod in self.pods.values() if pod.is_live and pod.exit_code is None)
+        going = tuple(pod for pod in self.pods.values() if pod.needs_stopping)
         if not going and any(pod.is_live for pod in self.pods.values()) and stop.phase != "Queued":
             return Step()
         if stop != status.stopping:
@@ -241,6 +290,11 @@ class Attempt:
         if status.start_time is None and stop.exit_code is not None:
             # A short command can end before the other nodes have reported their pods as running.
             status = status.replace(start_time=float(int(self._up_since())))
+        starved = next((rank for rank, pod in self.pods.items() if pod.ran_out_of_memory), None)
+        if starved is not None and why.reason != "OutOfMemory":
+            share = status.placement[starved]
+            killed = f"a process that went past the job's {format_memory(share.memory)} on {share.node} was killed"
+            why = Wait(why.reason, f"{why.message}, but memory ran out: {killed}; ask for more memory")
         head = self.pods.get(0)
         exit_code = head.exit_code if head and stop.exit_code is None and status.start_time else stop.exit_code
         ends = [pod.finished_at for pod in self.pods.values()]

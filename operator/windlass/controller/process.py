@@ -85,6 +85,7 @@ class Operator:
 
     def _drop_changes(self) -> None:
         """A standby has no use for them: a new leader looks at everything."""
+        self._cache.volumes.changed.clear()
         while self._cache.changed_jobs:
             uid, _ = self._cache.changed_jobs.popitem()
             if uid not in self._cache.jobs:

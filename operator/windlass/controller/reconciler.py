@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 
 from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED, JobStatus
@@ -10,14 +11,18 @@ from windlass.api.units import DAY
 from windlass.cluster.cache import JOBS
 from windlass.cluster.client import ApiError
 from windlass.cluster.entry import FOLLOWED, Entry, differs_from_array, index_set
+from windlass.cluster.pods import Pod
 from windlass.cluster.roster import Roster
-from windlass.controller import arrays, statuses
+from windlass.controller import arrays, pod_warnings, statuses
 from windlass.controller.api import CONFLICT, NOT_FOUND, Api, is_transient
 from windlass.controller.launcher import Launcher
 from windlass.controller.lifecycle import Attempt
 from windlass.controller.reporter import Reporter
 from windlass.controller.verdicts import Verdicts
 from windlass.scheduler.decisions import Wait
+
+# A preemptor may be nominated for a node this many seconds before its victim is marked.
+_NOMINATION_SKEW = 5
 
 
 class _Outdated(Exception):
@@ -45,6 +50,7 @@ class Reconciler:
         self._verdicts = verdicts
         self._reporter = reporter
         self._wake = wake
+        self._warnings = pod_warnings.PodWarnings(api)
 
     async def reconcile(self, uid: str) -> None:
         entry, job = self._roster.entries.get(uid), self._cache.jobs.get(uid)
@@ -105,7 +111,7 @@ class Reconciler:
         """Pods of an attempt that is over: on a node that was lost, or created by a request that was late."""
         current = entry.job.status.attempt if entry.is_active else None
         pods = self._cache.live_pods_of(entry.job.metadata.uid)
-        if left := [pod for pod in pods if pod.owner and pod.owner.attempt != current and pod.exit_code is None]:
+        if left := [pod for pod in pods if pod.owner and pod.owner.attempt != current and pod.needs_stopping]:
             await self._launcher.stop(left, keep_logs=True)
 
     async def _start(self, entry: Entry) -> None:
@@ -119,12 +125,21 @@ class Reconciler:
     def _not_ready_since(self, node: str) -> float | None:
         return self._cache.not_ready_since.get(node) if node in self._cache.nodes else -math.inf
 
+    def _preemptor(self, victim: Pod) -> Pod | None:
+        since = (victim.preempted_at or 0) - _NOMINATION_SKEW
+        pods = self._cache.pods_on.get(victim.node, {}).values()
+        nominated = (pod for pod in pods if pod.priority > victim.priority and (pod.nominated_at or 0) >= since)
+        return max(nominated, key=lambda pod: pod.nominated_at or 0, default=None)
+
     async def _advance(self, entry: Entry, job: Job) -> None:
         while job.status.phase in ACTIVE:
             status, now = job.status, time.time()
             known = self._cache.pods_of.get(job.metadata.uid, {}).values()
             # If a late request has made a lost pod again, the one that was seen first counts.
             pods = {pod.owner.rank: pod for pod in reversed(known) if pod.owner and pod.owner.attempt == status.attempt}
+            slow_at = (status.scheduled_time or now) + pod_warnings.PERIOD
+            is_creating = not status.stopping and any(pod.creating for pod in pods.values())
+            warnings = await self._warnings.of(job.metadata.namespace or "") if is_creating and now >= slow_at else {}
             step = Attempt(
                 job=job,
                 pods={rank: pod for rank, pod in pods.items() if rank < len(status.placement)},
@@ -136,7 +151,12 @@ class Reconciler:
                 refused=entry.refused,
                 inherited=entry.own_attempt != status.attempt,
                 stray=entry.stray_attempt == status.attempt,
+                warnings=warnings,
+                planned_overhead=partial(self._launcher.overhead, job),
+                preemptor=self._preemptor,
             ).next_step()
+            if is_creating:
+                self._wake_at(job, slow_at if now < slow_at else now + pod_warnings.PERIOD)
             if step.status:
                 if step.status.phase not in ACTIVE and len(status.placement) > 1:
                     await self._launcher.delete_service(job)

@@ -7,11 +7,13 @@ from windlass.cluster.entry import Entry
 from windlass.policy.refusal import listed
 from windlass.policy.request import make_request
 from windlass.scheduler.decisions import Start, Wait
+from windlass.scheduler.jobs import Shares
 
 _LONGEST_MESSAGE = 4000
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 2, 300
 # A pod's deadline cannot be raised, so the backstop leaves room for an administrator to extend the walltime.
 _EXTENSION_FACTOR = 2
+_MOST_FAILED_STARTS = 16
 
 
 def to_json(status: JobStatus) -> Json:
@@ -55,24 +57,36 @@ def waiting(status: JobStatus, why: Wait, now: float) -> JobStatus:
     return _with(status, now, "Held" if why.reason == "Held" else "Queued", *why)
 
 
-def starting(status: JobStatus, start: Start, now: float) -> JobStatus:
-    exclusive, walltime = start.demand.request.exclusive, start.demand.walltime
-    placement = tuple(
+def placement_of(shares: Shares, *, exclusive: bool) -> tuple[NodeShare, ...]:
+    return tuple(
         NodeShare.model_construct(
-            node=s.node, cpus=s.cpus, gpus=s.gpus, memory=s.memory, held_cpus=s.slots if exclusive else None
+            node=share.node,
+            cpus=share.cpus,
+            gpus=share.gpus,
+            memory=share.memory,
+            held_cpus=share.slots if exclusive else None,
+            overhead_cpus=share.overhead_slots,
+            overhead_memory=share.overhead_memory,
+            ranks=share.ranks,
+            threads=share.threads,
         )
-        for s in start.shares
+        for share in shares
     )
+
+
+def starting(status: JobStatus, start: Start, now: float) -> JobStatus:
+    walltime = start.demand.walltime
     return _with(
         status,
         now,
         "Starting",
         "",
         "",
-        placement=placement,
+        placement=placement_of(start.shares, exclusive=start.demand.request.exclusive),
         attempt=status.attempt + 1,
         scheduled_time=float(int(now)),
         estimated_start=None,
+        estimate_change="",
         not_before=None,
         walltime=walltime,
         max_walltime=walltime and walltime * _EXTENSION_FACTOR,
@@ -104,6 +118,9 @@ def finished(status: JobStatus, now: float, phase: Phase, why: Wait, **changes: 
 def requeued(status: JobStatus, now: float, stop: Stopping, policy: ExecutionPolicy) -> JobStatus:
     """Back in the queue, or failed if this attempt was its last."""
     setbacks = status.setbacks + stop.setback
+    if failure := stop.failed_start:
+        earlier = [each for each in status.failed_starts if each.node != failure.node]
+        status = status.replace(failed_starts=(*earlier, failure)[-_MOST_FAILED_STARTS:])
     if stop.setback and setbacks >= policy.max_attempts:
         message = f"{stop.message}; that was the last of its {policy.max_attempts} attempts"
         return finished(status, now, "Failed", Wait(stop.reason, message), setbacks=setbacks)
@@ -120,5 +137,6 @@ def requeued(status: JobStatus, now: float, stop: Stopping, policy: ExecutionPol
         released=False,
         setbacks=setbacks,
         last_setback=cause,
+        pod_overhead=stop.pod_overhead or status.pod_overhead,
         not_before=float(int(now + (_FIRST_BACK_OFF if stop.reason == "Preempted" else delay))),
     )

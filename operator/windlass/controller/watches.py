@@ -4,7 +4,7 @@ kopf watches the configuration and the nodes. It never reports what was deleted 
 it asks for one, the cache is listed directly and kopf is given an empty list of that same version. Its watch then
 begins exactly where the cache's list ended.
 
-Jobs and pods are watched directly: through kopf, their events take a third of the operator's time.
+The rest is watched directly: through kopf, the events of jobs and pods take a third of the operator's time.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ import kopf
 
 from windlass.api import GROUP, VERSION
 from windlass.api.base import Json
-from windlass.cluster.cache import JOBS, NODES, PATHS, PODS, Cache
+from windlass.cluster.cache import CONFIGURATION, NODES, PATHS, Cache
 from windlass.cluster.client import ApiError
 from windlass.controller import metrics
 from windlass.controller.api import GONE, Api
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 WATCH_SECONDS = 120
 _STALLED_AFTER = 3 * WATCH_SECONDS
 _PAUSE_AFTER_FAULT = 1
-_DIRECT = (JOBS, PODS)
-_THROUGH_KOPF = {path: plural for plural, path in PATHS.items() if plural not in _DIRECT}
+_THROUGH_KOPF = {PATHS[plural]: plural for plural in (*CONFIGURATION, NODES)}
+_DIRECT = [plural for plural in PATHS if plural not in _THROUGH_KOPF.values()]
 
 
 class Watches:

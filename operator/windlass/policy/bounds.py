@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from windlass.api.policy import ExecutionPolicy
 from windlass.api.terms import JobSize
 from windlass.api.units import format_duration, format_memory
 from windlass.policy.refusal import Refusal
@@ -58,3 +59,16 @@ def bounds_of(site: Site, queue: str) -> Bounds:
                 if found:
                     table.setdefault(field, tightest(found))
     return bounds
+
+
+def check_kill_delay(execution: ExecutionPolicy, asked: int | None) -> None:
+    if asked and asked > max(execution.max_kill_delay, execution.kill_delay):
+        raise Refusal(
+            "OutOfBounds",
+            f"spec.killDelay is {format_duration(asked)}, but {POLICY} spec.execution.maxKillDelay is "
+            f"{format_duration(execution.max_kill_delay)}; ask for at most that",
+        )
+
+
+def extra_kill_delay(execution: ExecutionPolicy, asked: int | None) -> int:
+    return max(0, (asked or 0) - execution.kill_delay)

@@ -33,10 +33,16 @@ class Host(NamedTuple):
     milli_cpus: int
     memory_per_cpu: int
     unavailable: str  # Why it takes no job now, or "".
+    pod_pools: tuple[str, ...] = ()  # Those of its pools that have podDefaults, by name.
 
     @property
     def slots(self) -> int:
         return self.room[0]
+
+    @property
+    def has_other_vendors_gpus(self) -> bool:
+        """A resource of any other name may be NVIDIA's, since sites and sharing plugins rename it."""
+        return self.gpu_resource.partition("/")[0].endswith(("amd.com", "intel.com", "habana.ai"))
 
     def room_beside(self, foreign: Load) -> Room:
         """What other people's pods leave for jobs."""
@@ -87,4 +93,5 @@ def make_host(node: Node, pools: Mapping[str, NodePool]) -> Host | None:
         milli_cpus=left("cpu"),
         memory_per_cpu=memory_share(room),
         unavailable=unavailable,
+        pod_pools=tuple(name for name, spec in own.items() if spec.pod_defaults),
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from windlass.api.job import Chunk, Resources
 from windlass.api.units import format_memory
 from windlass.policy.hosts import Host
+from windlass.policy.pod_size import PodSizing
 from windlass.policy.refusal import counted
 
 
@@ -39,6 +40,7 @@ class Request(NamedTuple):
     divisible: bool = False
     node_gpus: int = 0
     node_memory: int = 0
+    sizing: PodSizing | None = None  # None if each pod is just the size of its pieces.
 
     @property
     def pieces(self) -> int:

@@ -9,6 +9,7 @@ from windlass.api.base import Metadata, Resource
 from windlass.api.manifests import suggest
 from windlass.api.node import Node
 from windlass.api.nodepool import NodePool
+from windlass.api.pod_defaults import PodDefaults
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.api.queue import DEEPEST_NESTING, Queue
 from windlass.api.reservation import Reservation
@@ -58,6 +59,7 @@ class Site:
         self._chains: dict[str, tuple[Queue, ...]] = {}
         self._hosts: dict[tuple[str, ...], list[Host]] = {}
         self._hosts_under: dict[str, list[Host]] = {}
+        self.merged_pod_defaults: dict[tuple[str, tuple[str, ...]], PodDefaults] = {}  # By queue and pools.
         self._totals: dict[int, Room] = {}
 
     def with_object(self, changed: Resource) -> "Site":

@@ -202,7 +202,9 @@ class Availability:
         known: dict[object, tuple[int, float]] = {}
         for node in due:
             host, unique = self._hosts[node], names_hosts or node in nodes.closed
-            kind = node if unique else (self._profiles[node], host.room, host.memory_per_cpu, host.properties)
+            kind: object = node if unique else (self._profiles[node], host.room, host.memory_per_cpu, host.properties)
+            if request.sizing:
+                kind = (kind, host.pod_pools, host.milli_cpus)
             if (outlook := known.get(kind)) is None:
                 outlook = known[kind] = self._outlook(nodes, node, request, start, duration)
             yield node, outlook
@@ -229,7 +231,7 @@ class Availability:
         self.book(shares, -math.inf, end)
         for share in shares:
             node = self._index[share.node]
-            old, new = self._free_cpus[node], self._free_cpus[node] - share.slots
+            old, new = self._free_cpus[node], self._free_cpus[node] - share.room[0]
             self._free_cpus[node] = new
             for ranking in self._rankings.values():
                 ranking.update(node, old, new)

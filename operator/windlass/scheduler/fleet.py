@@ -6,7 +6,7 @@ from functools import cached_property
 
 from windlass.policy import reservations
 from windlass.policy.hosts import Host, Room
-from windlass.policy.request import Part, Request
+from windlass.policy.request import Request
 from windlass.policy.reservations import Window
 from windlass.policy.site import Site
 from windlass.scheduler.jobs import Demand, Shares
@@ -20,6 +20,11 @@ class NodeSet:
     lane: int  # Queues with the same nodes share a lane, and backfill depth is counted in each lane.
     closed: dict[int, list[Window]]  # When reservations keep these jobs off a node.
     closed_by: tuple[str, ...]
+
+    @cached_property
+    def members(self) -> list[int]:
+        """Each node once. Domains overlap where some nodes are to be tried last."""
+        return list(dict.fromkeys(node for domain in self.domains for node in domain.nodes))
 
     @cached_property
     def unreserved(self) -> "NodeSet":
@@ -74,12 +79,13 @@ class Fleet:
     def node_set(self, demand: Demand) -> NodeSet:
         queue = demand.credentials.queue
         needs = frozenset([(part.properties, part.host) for part in demand.request.parts])
-        key = (queue, needs, demand.reservation, demand.admitted_by)
+        narrowing = (demand.reservation, demand.restrictions, demand.tried_last)
+        key = (queue, needs, narrowing, demand.admitted_by)
         if key not in self._sets:
             # Queues with the same pools share one list of hosts, and so their domains and rankings.
-            shape = (id(self.site.hosts_of(queue)), needs, demand.reservation)
+            shape = (id(self.site.hosts_of(queue)), needs, narrowing)
             if shape not in self._domains:
-                self._domains[shape] = self._split(queue, demand.request.parts, demand.reservation)
+                self._domains[shape] = self._split(demand)
             domains, lane = self._domains[shape]
             self._sets[key] = NodeSet(domains, lane, *self._closures(demand, domains))
         return self._sets[key]
@@ -88,7 +94,9 @@ class Fleet:
         """The placement with every node up and empty. None means that the job can never run."""
         return self._idle.place(self.node_set(demand), demand.request)
 
-    def _split(self, queue: str, parts: Sequence[Part], reservation: str | None) -> tuple[tuple[Domain, ...], int]:
+    def _split(self, demand: Demand) -> tuple[tuple[Domain, ...], int]:
+        """The sets of nodes within which the job may be placed, in the order in which they are tried, and its lane."""
+        queue, parts, reservation = demand.credentials.queue, demand.request.parts, demand.reservation
         pools = [self.site.pools[name] for name in self.site.pools_of(queue)]
         hosts = self.site.hosts_of(queue)
         within = self.reserved.get(reservation or "", (frozenset(), []))[0]
@@ -98,14 +106,19 @@ class Fleet:
             position = self.index[host.name]
             if (reservation and position not in within) or not any(part.suits(host) for part in parts):
                 continue
+            if not all(restriction.allows(host.node) for restriction in demand.restrictions):
+                continue
             specs = [pool.spec for pool in pools if pool.name in host.pools]
             label = next((spec.topology_key for spec in specs if spec.topology_key), "")
             groups.setdefault((label, host.node.labels.get(label, "")), []).append(position)
             if any(spec.allocation == "Spread" for spec in specs):
                 spread.add(position)
+        whole = [nodes for _, nodes in sorted(groups.items())]
+        last = {self.index.get(name) for name in demand.tried_last}
+        first = [[node for node in nodes if node not in last] for nodes in whole] if last else []
         domains = tuple(
             Domain(tuple(nodes), frozenset(nodes), frozenset(spread.intersection(nodes)))
-            for _, nodes in sorted(groups.items())
+            for nodes in (*filter(None, first), *whole)
         )
         # Jobs that wait for a reservation have a lane of their own, or they would hold up all others until it begins.
         lane = (frozenset(self.index[host.name] for host in hosts), reservation)
@@ -121,7 +134,7 @@ class Fleet:
                 windows[name] = closed
             else:
                 continue
-            for node in (node for domain in domains for node in nodes & domain.members):
+            for node in {node for domain in domains for node in nodes & domain.members}:
                 by_node[node] = (*by_node.get(node, ()), name)
         merged = {names: reservations.merged(w for n in names for w in windows[n]) for names in set(by_node.values())}
         return {node: merged[names] for node, names in by_node.items()}, tuple(sorted({n for ns in merged for n in ns}))

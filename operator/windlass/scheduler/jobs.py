@@ -8,6 +8,7 @@ from windlass.policy.credentials import Credentials
 from windlass.policy.hosts import Room
 from windlass.policy.limits import Use
 from windlass.policy.request import Request
+from windlass.policy.restrictions import Restriction
 
 # When a job without walltime ends. It is finite, so that a job blocked by one can still hold its place in line.
 NEVER = 1e12
@@ -27,6 +28,9 @@ class Demand:
     reservation: str | None = None  # It runs only inside this one.
     admitted_by: frozenset[str] = frozenset()  # The reservations whose nodes it may use.
     idle_use: Use = ()  # What it takes of an idle cluster, with whole nodes and default memory counted.
+    extra_kill_delay: int = 0  # How much longer than the site's killDelay it may take to stop.
+    restrictions: tuple[Restriction, ...] = ()
+    tried_last: frozenset[str] = frozenset()  # Nodes on which it has failed to start.
     _hash: int = field(init=False, repr=False, compare=False)  # Each cycle looks up every waiting demand.
 
     def __post_init__(self) -> None:
@@ -34,6 +38,11 @@ class Demand:
 
     def __hash__(self) -> int:
         return self._hash
+
+    @property
+    def longest_run(self) -> int | None:
+        """How long it may hold its nodes, but for the time that every job gets for starting and stopping."""
+        return self.walltime and self.walltime + self.extra_kill_delay
 
     @property
     def least_use(self) -> Use:
@@ -56,10 +65,15 @@ class Share(NamedTuple):
     gpus: int
     memory: int
     slots: int  # More than `cpus` for an exclusive job.
+    # What the pod's other containers take of the node. Limits and fair share leave it out.
+    overhead_slots: int = 0
+    overhead_memory: int = 0
+    ranks: int | None = None
+    threads: int | None = None
 
     @property
     def room(self) -> Room:
-        return (self.slots, self.gpus, self.memory, 1)
+        return (self.slots + self.overhead_slots, self.gpus, self.memory + self.overhead_memory, 1)
 
 
 Shares = tuple[Share, ...]

@@ -1,7 +1,10 @@
 """Why a request can never fit in a queue, and what to ask for instead."""
 
+from functools import reduce
+
 from windlass.api.manifests import suggest
 from windlass.api.units import MIB, format_memory
+from windlass.policy.pod_size import Overhead
 from windlass.policy.refusal import Refusal, counted
 from windlass.scheduler.fleet import Fleet
 from windlass.scheduler.jobs import Demand
@@ -33,6 +36,9 @@ def never_fits(fleet: Fleet, demand: Demand) -> Refusal:
         have += (
             f"; a job stays in one topology domain, of at most {counted(max(len(d.nodes) for d in domains), 'node')}"
         )
+    if request.sizing and request.sizing.overheads:
+        largest = reduce(Overhead.at_least, (overhead for _, overhead in request.sizing.overheads))
+        have += f"; each pod also needs up to {largest.describe()} for podDefaults and injected containers"
     fix = "ask for less"
     if request.scatter and request.cpus <= sum(room[0] for room in rooms) and not request.least_gpus:
         fix += f", or write cpus: {request.cpus} for CPUs on any nodes"

@@ -45,6 +45,8 @@ def copies_that_fit(request: Request, part: Part, host: Host, room: Room) -> int
         return 0
     if (part.host or part.properties) and not part.suits(host):
         return 0
+    if request.sizing:
+        cpus, memory = request.sizing.room_for_job(host, cpus, memory)
     copies = cpus // part.cpus
     if part.gpus:
         copies = min(copies, gpus // part.gpus)
@@ -165,7 +167,8 @@ class _Placer(NamedTuple):
                 host, room = self.hosts[node], left.get(node) or self.room(node)
                 fit = copies_that_fit(sharing if node in left else request, part, host, room)
                 # Of nodes that are alike, one is enough to try.
-                if fit and (kind := (room, host.memory_per_cpu, *(p.suits(host) for p in parts))) not in tried:
+                kind = fit and (room, host.memory_per_cpu, host.pod_pools, *(p.suits(host) for p in parts))
+                if fit and kind not in tried:
                     tried.add(kind)
                     yield from ((node, copies) for copies in range(min(fit, wanted[position]), 0, -1))
 
@@ -215,19 +218,32 @@ class _Placer(NamedTuple):
 
     def share(self, node: int, copies: dict[int, int]) -> Share:
         request, host = self.request, self.hosts[node]
-        cpus, gpus, memory = 0, request.node_gpus, request.node_memory
+        cpus, gpus, memory, ranks = 0, request.node_gpus, request.node_memory, 0
         for position, count in copies.items():
             part = request.parts[position]
-            cpus, gpus, memory = (
-                cpus + count * part.cpus,
-                gpus + count * part.gpus,
-                memory + int(count * _memory(part, host)),
-            )
-        if not request.exclusive:
-            return Share(host.name, cpus, gpus, memory, cpus)
-        if any(request.parts[position].memory is None for position in copies):
-            memory = max(memory, min(self.room(node)[2], host.memory_per_cpu * host.slots))
-        return Share(host.name, cpus, gpus, memory, host.slots)
+            cpus, gpus = cpus + count * part.cpus, gpus + count * part.gpus
+            memory += int(count * _memory(part, host))
+            ranks += count * (part.cpus if part.ranks is None else part.ranks)
+        slots, overhead_slots, overhead_memory = cpus, 0, 0
+        if request.exclusive:
+            slots = host.slots
+            if any(request.parts[position].memory is None for position in copies):
+                free = self.room(node)[2]
+                free = request.sizing.room_for_job(host, slots, free)[1] if request.sizing else free
+                memory = max(memory, min(free, host.memory_per_cpu * slots))
+        if request.sizing:
+            memory, overhead_slots, overhead_memory = request.sizing.divide(host, cpus, memory, request.cpus)
+        return Share(
+            host.name,
+            cpus,
+            gpus,
+            memory,
+            slots,
+            0 if request.exclusive else overhead_slots,
+            overhead_memory,
+            None if ranks == cpus else ranks,
+            request.parts[min(copies)].threads,
+        )
 
 
 def place(

@@ -96,7 +96,7 @@ class Plan:
 
     def _start(self, turn: Turn, shares: Shares) -> None:
         cohort = turn.cohort
-        end = self._state.end_of(self._now, cohort.demand.walltime)
+        end = self._state.end_of(self._now, cohort.demand.longest_run)
         self.availability.start(shares, end)
         self._headroom.start(cohort.terms, use_of(shares), end)
         if backfilled := cohort.nodes.lane in self._booked or cohort.nodes.lane in self._booked_after_reservations:

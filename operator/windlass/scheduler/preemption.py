@@ -52,7 +52,9 @@ class Preemptions:
         self.availability = availability
         self.headroom = headroom
         self.now = now
-        self.free_at = now + state.site.policy.preemption.grace_period + max(state.overhead, 1)
+        # One time serves all victims, so it allows for the job that takes the longest to stop.
+        slowest = max((job.demand.extra_kill_delay for job in state.running.values()), default=0)
+        self.free_at = now + state.site.policy.preemption.grace_period + max(state.overhead, 1) + slowest
         self._priorities: dict[str, float] = {}
         self._leaving: dict[str, Use] = {}  # For each queue with a guarantee.
         for job in state.running.values():
@@ -113,7 +115,7 @@ class Search:
         """What the job could have of each of its nodes with no victim."""
         nodes = self._cohort.nodes
         room = self._cycle.availability.rooms(nodes, *self._span)
-        return {node: room(node) for domain in nodes.domains for node in domain.nodes}
+        return {node: room(node) for node in nodes.members}
 
     @cached_property
     def _open(self) -> set[int]:

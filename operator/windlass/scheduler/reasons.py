@@ -46,9 +46,14 @@ def reservation(demand: Demand, in_the_way: Sequence[str]) -> Wait:
     return Wait("Reservation", f"{cause} {names}, whose spec.access does not admit it")
 
 
+def with_restrictions(why: Wait, demand: Demand) -> Wait:
+    """The cycle's reason, with what keeps the job off some of its queue's nodes."""
+    return Wait(why.reason, "; ".join([why.message, *(restriction.cause for restriction in demand.restrictions)]))
+
+
 def unavailable(request: Request, nodes: NodeSet, hosts: Sequence[Host], rooms: Sequence[Room]) -> Wait:
     causes: dict[str, list[str]] = {}
-    for node in (node for domain in nodes.domains for node in domain.nodes):
+    for node in nodes.members:
         host = hosts[node]
         if rooms[node] != host.room:
             causes.setdefault(host.unavailable or "used by other pods", []).append(host.name)

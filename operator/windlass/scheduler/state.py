@@ -62,6 +62,7 @@ class State:
         self.preempts = site.policy.preemption.reclaim or any(qos.preemptor for qos in site.policy.qos.values())
         self.hosts: list[Host] = list(site.hosts)
         self.rooms: list[Room] = [host.room_beside({}) for host in self.hosts]
+        self.foreign: dict[int, Load] = {}
         self.cohorts: dict[Demand, Cohort] = {}
         self.running: dict[str, Running] = {}
         self.used: dict[Tally, Use] = {}
@@ -154,7 +155,7 @@ class State:
             nodes=self.fleet.node_set(demand),
             terms=self.limits.terms(demand.credentials),
             use=demand.least_use,
-            duration=demand.walltime + self.overhead if demand.walltime else math.inf,
+            duration=demand.longest_run + self.overhead if demand.longest_run else math.inf,
             behind=reasons.priority(demand.request),
         )
         self._rate(cohort)
@@ -210,8 +211,8 @@ class State:
 
     # Running jobs
 
-    def end_of(self, start: float, walltime: int | None) -> float:
-        return start + walltime + self.overhead if walltime else NEVER
+    def end_of(self, start: float, longest_run: int | None) -> float:
+        return start + longest_run + self.overhead if longest_run else NEVER
 
     def run(self, job: Running) -> None:
         """Adds a running job, or replaces what was known of it."""
@@ -226,7 +227,7 @@ class State:
         for share in job.shares:
             if (node := self.fleet.index.get(share.node)) is not None:
                 # An exclusive job keeps its node to itself, even if the node gains slots.
-                slots = max(share.slots, self.hosts[node].slots * job.demand.request.exclusive)
+                slots = max(share.room[0], self.hosts[node].slots * job.demand.request.exclusive)
                 self._on_node[node][key] = (job.end, (slots, *share.room[1:]))
                 self._stale.add(node)
 
@@ -248,8 +249,10 @@ class State:
 
     def set_foreign(self, name: str, load: Load) -> None:
         """What other people's pods ask of a node. They count as never ending."""
-        node = self.fleet.index.get(name)
-        if node is not None and (room := self.hosts[node].room_beside(load)) != self.rooms[node]:
+        if (node := self.fleet.index.get(name)) is None:
+            return
+        self.foreign[node] = load
+        if (room := self.hosts[node].room_beside(load)) != self.rooms[node]:
             self.rooms[node] = room
             self.hosts[node] = self.hosts[node]._replace(memory_per_cpu=memory_share(room))
             self._stale.add(node)

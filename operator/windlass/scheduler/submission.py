@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from windlass.api.access import Submitter
 from windlass.api.job import JobSpec, Placement, Resources
+from windlass.api.job_status import PodOverhead
 from windlass.api.manifests import suggest
 from windlass.api.queue import Queue
 from windlass.api.terms import JobDefaults
 from windlass.api.units import MIB, format_duration, format_memory
 from windlass.policy import access, reservations, routing
-from windlass.policy.bounds import Bounds, bounds_of
+from windlass.policy.bounds import Bounds, bounds_of, check_kill_delay, extra_kill_delay
 from windlass.policy.credentials import Credentials, charged_account, charged_group, choose_qos
 from windlass.policy.defaults import defaults_of, fill_resources
 from windlass.policy.limits import FIELDS, GPUS, JOBS, MEMORY, NODES, LimitBook, Rule, Tally
+from windlass.policy.pod_defaults import overhead_of, pod_defaults_of
+from windlass.policy.pod_size import NO_BOUNDS, NO_OVERHEAD, MemoryBounds, Overhead, PodSizing
 from windlass.policy.refusal import Refusal
 from windlass.policy.request import Request, make_request
 from windlass.policy.site import POLICY
@@ -42,9 +45,12 @@ class Ask(NamedTuple):
     priority: int = 0
     rerunnable: bool = True
     has_image: bool = True
+    kill_delay: int | None = None
+    memory_bounds: MemoryBounds = NO_BOUNDS  # Its namespace's.
+    seen_overhead: Overhead = NO_OVERHEAD  # What an earlier attempt's pod asked for beside the job.
 
     @classmethod
-    def of(cls, spec: JobSpec) -> "Ask":
+    def of(cls, spec: JobSpec, memory_bounds: MemoryBounds = NO_BOUNDS, seen: PodOverhead | None = None) -> "Ask":
         assert spec.submitter
         return cls(
             spec.submitter,
@@ -57,6 +63,9 @@ class Ask(NamedTuple):
             spec.priority,
             spec.rerunnable,
             spec.image is not None,
+            spec.kill_delay,
+            memory_bounds,
+            Overhead(seen.cpu, seen.memory) if seen else NO_OVERHEAD,
         )
 
 
@@ -78,6 +87,7 @@ class Gate:
         self._fleet = fleet
         self._limits = limits
         self._answers: dict[tuple[tuple[str, ...], Ask], Accepted | Refusal] = {}
+        self._overheads: dict[str, dict[tuple[str, ...], Overhead]] = {}  # By queue and `Host.pod_pools`.
 
     def submit(self, asked_queue: str | None, ask: Ask, count: Count) -> tuple[Accepted, Accepted | None]:
         """The job in the queue that it enters, and in the one where it would run, unless it must wait for that."""
@@ -164,6 +174,9 @@ class Gate:
         group, account = charged_group(site, ask.who, ask.group), charged_account(site, ask.who, ask.account)
         credentials = Credentials(ask.who.user, queue.name, group, account)
         resources = fill_resources(ask.resources, defaults)
+        if not (ask.resources.memory_per_cpu or ask.resources.memory_per_node):
+            resources = self._within_namespace(resources, ask, queue.name)
+        check_kill_delay(site.policy.execution, ask.kill_delay)
         # An image comes from the queue that the job enters or the one that runs it, and from none between.
         gives_image = bool(defaults.image) and (len(route) == 1 or not queue.spec.route_to)
         ask = ask._replace(resources=resources, walltime=walltime, has_image=ask.has_image or gives_image)
@@ -186,7 +199,7 @@ class Gate:
     ) -> tuple[Ask, Credentials, JobDefaults, Demand]:
         resources = ask.resources if ask.resources.has_shape else ask.resources.replace(nodes=1)
         resources = resources.replace(placement=resources.placement or self._placement(resources, credentials.queue))
-        request = make_request(resources)
+        request = self._sized(make_request(resources), ask, credentials.queue)
         _check_bounds(bounds, request, request.pieces if request.scatter else None, 0)
         demand = Demand(
             credentials=credentials,
@@ -197,6 +210,7 @@ class Gate:
             rerunnable=ask.rerunnable,
             reservation=ask.reservation,
             admitted_by=self._admitted_by(ask, credentials),
+            extra_kill_delay=extra_kill_delay(self.site.policy.execution, ask.kill_delay),
         )
         if not (shares := self._fleet.on_idle_cluster(demand)):
             raise never_fits(self._fleet, demand)
@@ -207,10 +221,10 @@ class Gate:
         if unsized and most[MEMORY] < math.inf:
             # The node's share could break a memory limit that the user has not come near, so it becomes a number.
             # The poorest node's share keeps every node open to the job, less an eighth for other people's pods.
-            nodes = (node for domain in self._fleet.node_set(demand).domains for node in domain.nodes)
+            nodes = self._fleet.node_set(demand).members
             share = min(self.site.hosts[node].memory_per_cpu for node in nodes) * 7 // 8
             each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
-            resources = resources.replace(memory_per_cpu=max(each, MIB))
+            resources = self._within_namespace(resources.replace(memory_per_cpu=max(each, MIB)), ask, credentials.queue)
             return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)
         counted = use[NODES] if request.divisible or request.most_nodes else request.pieces
         _check_bounds(bounds, request, counted, max(use[MEMORY], request.least_memory), use[GPUS])
@@ -222,12 +236,49 @@ class Gate:
         each_node = {NODES: 1, GPUS: request.node_gpus, MEMORY: request.node_memory}
         widest = min(most[position] / amount for position, amount in each_node.items() if amount)
         request = make_request(resources, int(widest) if widest < request.pieces else None)
+        request = request._replace(sizing=demand.request.sizing)
         return (
             ask._replace(resources=resources),
             credentials,
             defaults,
             replace(demand, request=request, nodes=use[NODES], idle_use=use),
         )
+
+    def _overheads_of(self, queue: str) -> dict[tuple[str, ...], Overhead]:
+        if queue not in self._overheads:
+            kinds = sorted({host.pod_pools for host in self.site.hosts_of(queue)})
+            self._overheads[queue] = {pools: overhead_of(pod_defaults_of(self.site, queue, pools)) for pools in kinds}
+        return self._overheads[queue]
+
+    def _sized(self, request: Request, ask: Ask, queue: str) -> Request:
+        planned = self._overheads_of(queue).items()
+        overheads = tuple((pools, both) for pools, each in planned if any(both := each.at_least(ask.seen_overhead)))
+        has_default_memory = all(part.memory is None for part in request.parts)
+        bounds = ask.memory_bounds if has_default_memory else NO_BOUNDS
+        if not overheads and bounds == NO_BOUNDS:
+            return request
+        return request._replace(sizing=PodSizing(overheads, bounds, has_default_memory))
+
+    def _within_namespace(self, resources: Resources, ask: Ask, queue: str) -> Resources:
+        """Brings an amount of memory that is a default, and not the job's own, within the namespace's bounds."""
+        bounds, request = ask.memory_bounds, make_request(resources)
+        if bounds == NO_BOUNDS:
+            return resources
+        beside = max((overhead.memory for overhead in self._overheads_of(queue).values()), default=0)
+        # Unless they are scattered, as many pieces may end up in one pod as a node holds.
+        widest = min(request.cpus, max((host.slots for host in self.site.hosts_of(queue)), default=0)) or 1
+        cpus = max(part.cpus for part in request.parts) if request.scatter else widest
+        if each := resources.memory_per_cpu:
+            fitting = bounds.clamp(each * cpus, cpus, request.cpus, beside)
+            # Rounded away from the bound that it was moved to.
+            fitting = fitting // cpus // MIB * MIB if fitting < each * cpus else -(-fitting // cpus)
+            return resources.replace(memory_per_cpu=max(fitting, MIB))
+        if each := resources.memory_per_node:
+            pieces = 1 if request.divisible else request.pieces
+            together = 1 if request.scatter else pieces
+            fitting = bounds.clamp(each * together, together, pieces, beside) // together
+            return resources.replace(memory_per_node=max(fitting, MIB))
+        return resources
 
     def _placement(self, resources: Resources, queue: str) -> Placement:
         if resources.ncpus and self.site.policy.placement.ncpus == "SingleNode":
@@ -251,6 +302,7 @@ class Gate:
         if not windows:
             raise Refusal("Reservation", f"spec.reservation: Reservation/{name} has ended")
         longest = max(end - max(start, self._fleet.now) for start, end in windows) - self._fleet.overhead
+        longest -= extra_kill_delay(site.policy.execution, ask.kill_delay)
         if (ask.walltime or math.inf) > longest:
             room = format_duration(max(0, math.floor(longest)))
             raise Refusal(

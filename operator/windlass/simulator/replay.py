@@ -218,7 +218,7 @@ class Replay:
             outcome = self.outcomes[job.number]
             outcome.attempt += 1
             outcome.backfilled = backfilled
-            state.run(Running(job, demand, shares, now, state.end_of(now, demand.walltime)))
+            state.run(Running(job, demand, shares, now, state.end_of(now, demand.longest_run)))
             run_time = min(outcome.submission.run_time, demand.walltime or math.inf)
             heapq.heappush(self._events, (now + run_time, _END, job.number, outcome.attempt))
         for preemption in decisions.preemptions:

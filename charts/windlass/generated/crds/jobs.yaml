@@ -523,7 +523,8 @@ spec:
                 - All
                 type: string
               interactive:
-                description: Gives the first node a terminal, to which only the owner may attach. For qsub -I.
+                description: 'Gives the first node a terminal, to which only the owner may attach. With no script or command:
+                  a shell.'
                 type: boolean
               output:
                 properties:
@@ -799,6 +800,18 @@ spec:
                     heldCpus:
                       type: integer
                       description: The CPUs that an exclusive job holds and is charged for.
+                    overheadCpus:
+                      description: Slots that the pod's other containers take beside the job's.
+                      type: integer
+                    overheadMemory:
+                      description: Memory that they take.
+                      x-kubernetes-int-or-string: true
+                    ranks:
+                      type: integer
+                      description: Its lines in PBS_NODEFILE, if not one for each CPU.
+                    threads:
+                      type: integer
+                      description: OMP_NUM_THREADS there.
                   required:
                   - node
                   - cpus
@@ -816,6 +829,44 @@ spec:
               lastSetback:
                 description: Why it was last requeued.
                 type: string
+              failedStarts:
+                description: The latest nodes on which it failed to start. It tries them last.
+                items:
+                  properties:
+                    node:
+                      description: The node's name.
+                      type: string
+                    time:
+                      description: When the attempt was given up.
+                      format: date-time
+                      type: string
+                    cause:
+                      description: What Kubernetes reported.
+                      type: string
+                    lasting:
+                      description: Whether the job keeps off the node for an hour, if others can hold it.
+                      type: boolean
+                    pools:
+                      description: Pools whose podDefaults were refused. The failure holds for all their nodes.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - node
+                  - time
+                  type: object
+                type: array
+              podOverhead:
+                properties:
+                  cpu:
+                    description: CPU.
+                    x-kubernetes-int-or-string: true
+                  memory:
+                    description: Memory.
+                    x-kubernetes-int-or-string: true
+                type: object
+                description: What a pod that did not fit asked for beside the job's container. Later attempts leave room for
+                  it.
               released:
                 description: 'For a job that is not rerunnable: whether this attempt''s command has been let go.'
                 type: boolean
@@ -852,6 +903,41 @@ spec:
                   setback:
                     description: Whether the attempt counts towards execution.maxAttempts.
                     type: boolean
+                  failedStart:
+                    properties:
+                      node:
+                        description: The node's name.
+                        type: string
+                      time:
+                        description: When the attempt was given up.
+                        format: date-time
+                        type: string
+                      cause:
+                        description: What Kubernetes reported.
+                        type: string
+                      lasting:
+                        description: Whether the job keeps off the node for an hour, if others can hold it.
+                        type: boolean
+                      pools:
+                        description: Pools whose podDefaults were refused. The failure holds for all their nodes.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - node
+                    - time
+                    type: object
+                    description: For status.failedStarts.
+                  podOverhead:
+                    properties:
+                      cpu:
+                        description: CPU.
+                        x-kubernetes-int-or-string: true
+                      memory:
+                        description: Memory.
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    description: For status.podOverhead.
                 required:
                 - phase
                 - reason
@@ -874,6 +960,9 @@ spec:
                 format: date-time
                 type: string
                 description: When it should start at the latest, for a job that has nodes reserved.
+              estimateChange:
+                description: What last moved the estimate later, or took it away.
+                type: string
               notBefore:
                 format: date-time
                 type: string

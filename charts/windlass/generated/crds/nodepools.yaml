@@ -314,9 +314,6 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: Capabilities for the job's container.
-                  allowPrivilegeEscalation:
-                    type: boolean
-                    description: 'Whether setuid programs and file capabilities work in the job''s container. Default: false.'
                   procMount:
                     enum:
                     - Default
@@ -373,6 +370,27 @@ spec:
               running:
                 description: Jobs with a pod on one of its nodes.
                 type: integer
+              otherPods:
+                description: What pods that are neither jobs' nor DaemonSets' ask of each node, for the 500 nodes where it
+                  is most.
+                items:
+                  properties:
+                    node:
+                      description: The node's name.
+                      type: string
+                    cpu:
+                      description: Their CPU requests.
+                      x-kubernetes-int-or-string: true
+                    memory:
+                      description: Their memory requests.
+                      x-kubernetes-int-or-string: true
+                    gpus:
+                      description: Their GPUs.
+                      type: integer
+                  required:
+                  - node
+                  type: object
+                type: array
               conditions:
                 description: 'Effective: false while a setting is inert or contradictory.'
                 items:

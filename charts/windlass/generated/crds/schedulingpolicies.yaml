@@ -1684,9 +1684,6 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     description: Capabilities for the job's container.
-                  allowPrivilegeEscalation:
-                    type: boolean
-                    description: 'Whether setuid programs and file capabilities work in the job''s container. Default: false.'
                   procMount:
                     enum:
                     - Default

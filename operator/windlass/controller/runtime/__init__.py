@@ -7,10 +7,16 @@ from windlass.api.template import RUNTIME_DIR
 
 # The scripts spell these paths out.
 FILES = f"{RUNTIME_DIR}/files"  # Read-only: from the pod's annotations, or with several nodes from the job's Secret.
-STATE = f"{RUNTIME_DIR}/state"  # Writable, and only in a job of several nodes.
+STATE = f"{RUNTIME_DIR}/state"  # Writable. It holds what the pod's init containers have made.
 BUSYBOX = f"{STATE}/busybox"
 RSH = f"{FILES}/bin/windlass-rsh"
-SETUP = "WINDLASS_SETUP"  # In a job of several nodes, this variable holds commands that set the others.
+SETUP = "WINDLASS_SETUP"  # Commands for run.sh, which set its own settings and some of the job's variables.
+
+
+def names() -> list[str]:
+    return sorted(
+        file.name.removesuffix(".sh") for file in resources.files(__name__).iterdir() if file.name.endswith(".sh")
+    )
 
 
 @cache

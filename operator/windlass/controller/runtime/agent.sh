@@ -8,7 +8,6 @@ read -r -t 30 -n 16 _w_line || exit
 _w_challenge=$($_w_box cat /proc/sys/kernel/random/uuid) || exit
 echo $_w_challenge
 read -r -t 30 -n 140000 _w_given _w_verb _w_session _w_command || exit
-read -r _w_prefix < /.windlass/state/prefix
 _w_prove $_w_challenge $_w_prefix$WINDLASS_RANK "$_w_verb" "$_w_session" "$_w_command" || exit
 [ "$_w_given" = $_w_proof ] || { echo refused; exit 1; }
 
@@ -23,9 +22,14 @@ case $_w_verb in
         _w_shell=/bin/sh
         [ -x $_w_shell ] || _w_shell="$_w_box sh"
         _w_command=$(echo "$_w_command" | $_w_box base64 -d)
+        . /.windlass/files/memory
+        exec 3< $_w_pipes.in 4> $_w_pipes.out 5> $_w_pipes.err
         # In a session of its own, so that its `kill 0` spares the agent.
-        (exec $_w_box setsid $_w_shell -c "$_w_command" < $_w_pipes.in > $_w_pipes.out 2> $_w_pipes.err)
-        echo $?
+        (exec $_w_box setsid $_w_shell -c "$_w_command" <&3 >&4 2>&5 3<&- 4>&- 5>&-)
+        _w_status=$?
+        . /.windlass/files/memory 2>&5
+        exec 3<&- 4>&- 5>&-
+        echo $_w_status
         exec $_w_box rm $_w_pipes.in $_w_pipes.out $_w_pipes.err
         ;;
 esac

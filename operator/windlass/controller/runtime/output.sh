@@ -13,7 +13,7 @@ _w_relay() {
 # What the job left in the background has a second to finish its output.
 _w_drain() {
     trap '_w_find && kill -KILL $_w_found' ALRM
-    { (_w_tool sleep 1); kill -ALRM 1; } &
+    { (_w_tool sleep 1); kill -ALRM $$; } &
     for _w_each in $_w_relays; do _w_wait $_w_each; done
 }
 

@@ -37,17 +37,18 @@ for _w_word; do _w_quote "$_w_word"; done
 
 # More copies than slots go round again.
 while :; do
-    _w_slot=-1 _w_node=-1 _w_last= _w_before=$_w_count
+    _w_slot=-1 _w_last= _w_before=$_w_count
     while read -r _w_host; do
         _w_slot=$((_w_slot + 1))
         if [ $_w_host != "$_w_last" ]; then
-            _w_node=$((_w_node + 1)) _w_last=$_w_host
+            _w_last=$_w_host
         elif [ "$_w_u$_w_h" ]; then
             continue
         fi
         [ "${_w_n:-$_w_slot}" -eq $_w_slot ] && [ "${_w_h:-$_w_host}" = $_w_host ] || continue
         [ "$_w_c" ] && [ $_w_count -ge $_w_c ] && break
-        _w_task="export PBS_NODENUM=$_w_node PBS_VNODENUM=$_w_slot PBS_TASKNUM=$((_w_count + 2)); exec$_w_line"
+        _w_task="export PBS_NODENUM=${_w_host##*-} PBS_VNODENUM=$_w_slot PBS_TASKNUM=$((_w_count + 2))"
+        _w_task="$_w_task PBS_ENVIRONMENT=PBS_BATCH; exec$_w_line"
         if [ -f /.windlass/files/peers ]; then
             /.windlass/files/bin/windlass-rsh -n $_w_host "$_w_task" &
         else

@@ -1,16 +1,17 @@
 # What run.sh adds in a job of several nodes: the slot lists, the remote shell's agent and the barrier.
 
-echo $_w_prefix > /.windlass/state/prefix
+echo $_w_prefix $_w_port > /.windlass/state/address
 _w_rank=0
-echo "$_w_slots" | while read -r _w_nodes _w_cpus _w_gpus; do
+echo "$_w_slots" | while read -r _w_nodes _w_lines _w_gpus; do
     while [ $((_w_nodes -= 1)) -ge 0 ]; do
+        echo $_w_prefix$_w_rank >&4
         _w_n=0
-        while [ $((_w_n += 1)) -le $_w_cpus ]; do echo $_w_prefix$_w_rank; done
+        while [ $((_w_n += 1)) -le $_w_lines ]; do echo $_w_prefix$_w_rank; done
         _w_n=0
         while [ $((_w_n += 1)) -le $_w_gpus ]; do echo $_w_prefix$_w_rank-gpu$((_w_n - 1)) >&3; done
         _w_rank=$((_w_rank + 1))
     done
-done > /.windlass/state/nodes 3> /.windlass/state/gpus
+done > /.windlass/state/nodes 3> /.windlass/state/gpus 4> /.windlass/state/hosts
 
 . /.windlass/files/protocol
 _w_exports > /.windlass/state/environment
@@ -23,7 +24,7 @@ _w_barrier() {
         return
     fi
     _w_deadline=$(($($_w_box date +%s) + _w_patience))
-    _w_peers=$($_w_box uniq /.windlass/state/nodes)
+    _w_peers=$($_w_box cat /.windlass/state/hosts)
     for _w_host in $_w_peers; do
         until _w_why=$(_w_dial ping 2>&1); do
             [ "$($_w_box date +%s)" -lt $_w_deadline ] ||

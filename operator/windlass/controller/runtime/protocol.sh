@@ -7,7 +7,7 @@
 #
 # The proof covers the challenge, the agent's name and the request, so it is of no use for anything else.
 _w_box=/.windlass/state/busybox
-_w_port=15002
+read -r _w_prefix _w_port < /.windlass/state/address
 # Not cat: it uses sendfile, which keeps a pipe locked against every other process while it waits for the socket.
 _w_copy="$_w_box dd bs=65536 status=none"
 

@@ -43,6 +43,7 @@ def node_manifest(
             "capacity": resources,
             "allocatable": dict(resources),
             "conditions": [ready],
+            "features": {"supplementalGroupsPolicy": True},
             "nodeInfo": dict.fromkeys(NODE_INFO_FIELDS, "simulated") | {"operatingSystem": "linux"},
         },
     }

@@ -56,7 +56,9 @@ def _script(pod: Json) -> tuple[float, int]:
     """Return for how long the pod pretends to run, and its exit code."""
     if pod["metadata"].get("labels", {}).get("windlass.dev/role") == "worker":
         return math.inf, 0
-    env = {variable["name"]: variable.get("value", "") for variable in pod["spec"]["containers"][0].get("env", [])}
+    # A webhook may have put a container of its own first.
+    container = min(pod["spec"]["containers"], key=lambda container: container["name"] != "job")
+    env = {variable["name"]: variable.get("value", "") for variable in container.get("env", [])}
     seconds, exit_code = env.get("SIMULATED_SECONDS", "1"), env.get("SIMULATED_EXIT_CODE", "0")
     try:
         duration = float(seconds)

@@ -1,0 +1,69 @@
+"""The podDefaults that hold for a job's pod on one node: the policy's, then the node's pools', then the queues'."""
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import TypeVar
+
+from windlass.api.node import container_loads
+from windlass.api.pod_defaults import PodDefaults, volumes_used_by
+from windlass.api.template import plain_path
+from windlass.policy.pod_size import Overhead
+from windlass.policy.site import POLICY, Site
+
+T = TypeVar("T")
+
+NO_POD_DEFAULTS = PodDefaults()
+
+
+def levels_of(site: Site, queue: str, pools: Iterable[str]) -> dict[str, PodDefaults]:
+    """By the title of the object that sets them, in the order of merging."""
+    levels = {
+        POLICY: site.policy.pod_defaults,
+        **{site.pools[name].title: site.pools[name].spec.pod_defaults for name in pools},
+        **{holder.title: holder.spec.pod_defaults for holder in reversed(site.lineage(queue))},
+    }
+    return {title: level for title, level in levels.items() if level}
+
+
+def pod_defaults_of(site: Site, queue: str, pools: tuple[str, ...]) -> PodDefaults:
+    if (queue, pools) not in site.merged_pod_defaults:
+        site.merged_pod_defaults[queue, pools] = reduce(_merge, levels_of(site, queue, pools).values(), NO_POD_DEFAULTS)
+    return site.merged_pod_defaults[queue, pools]
+
+
+def _by_key(beneath: Iterable[T], top: Iterable[T], key: Callable[[T], str]) -> tuple[T, ...]:
+    return tuple({key(entry): entry for entry in (*beneath, *top)}.values())
+
+
+def _merge(beneath: PodDefaults, top: PodDefaults) -> PodDefaults:
+    """Maps merge by key, and lists by name or mount path. Any other field that `top` sets replaces the one beneath."""
+    values = {field: getattr(top, field) for field in top.model_fields_set}
+    values |= {"labels": beneath.labels | top.labels, "annotations": beneath.annotations | top.annotations}
+    values["env"] = _by_key(beneath.env, top.env, lambda variable: variable.name)
+    values["volume_mounts"] = _by_key(beneath.volume_mounts, top.volume_mounts, lambda m: plain_path(m["mountPath"]))
+    # Init containers and sidecars share one set of names.
+    for field, other in (("init_containers", top.sidecars), ("sidecars", top.init_containers)):
+        moved = {container["name"] for container in other}
+        kept = [container for container in getattr(beneath, field) if container["name"] not in moved]
+        values[field] = _by_key(kept, getattr(top, field), lambda container: container["name"])
+    merged = beneath.replace(**values)
+    used = {mount["name"] for mount in merged.volume_mounts}.union(*map(volumes_used_by, merged.containers))
+    volumes = _by_key(beneath.volumes, top.volumes, lambda volume: volume["name"])
+    return merged.replace(volumes=tuple(volume for volume in volumes if volume["name"] in used))
+
+
+def overhead_of(defaults: PodDefaults) -> Overhead:
+    # Kubernetes gives a container that has only limits the same requests.
+    sides = [container.get("resources", {}) for container in defaults.containers]
+    containers = [
+        container | {"resources": {"requests": side.get("limits", {}) | side.get("requests", {})}}
+        for container, side in zip(defaults.containers, sides, strict=True)
+    ]
+    starting, running = container_loads(containers)
+    cpu, memory = (defaults.injected.cpu, defaults.injected.memory) if defaults.injected else (0, 0)
+    return Overhead(
+        milli_cpus=running.get("cpu", 0) + cpu,
+        memory=running.get("memory", 0) + memory,
+        starting_milli_cpus=starting.get("cpu", 0) + cpu,
+        starting_memory=starting.get("memory", 0) + memory,
+    )
