@@ -27,7 +27,7 @@ ACCEPTED = {
     "cs6210-project2": ("2x1", 0, "20m", "cs6210", {"properties": ["sixcore"]}),
     "exeter-comments": ("1cpu", 0, "10h", "sq", {}),
     "fast-wait-free-queue": ("1x32", 64000, "24h", "serial", {}),
-    "gadi-ncpus-8832": ("8832cpu", 8832 * 256, "10m", "normal", {"workingDir": "/home/ann/work", "placement": None}),
+    "gadi-ncpus-8832": ("8832cpu", 2200 * 1024, "10m", "normal", {"workingDir": "/home/ann/work", "placement": None}),
     "game-of-life": ("1x1,1gpu", 0, "1m", "GPUq", {"exclusive": True}),
     "gatech-slash-comments": ("2x8", 2048, "15m", "coc-ice-multi", {"displayName": "6220prog1"}),
     "global-lep": ("112x1", 0, "72h", "batch", {"stdout": "/loggo_2016.txt"}),

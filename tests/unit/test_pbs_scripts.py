@@ -31,6 +31,7 @@ def test_a_plain_script():
             "queue": "short",
             "resources": {"nodes": 2, "ppn": 4},
             "walltime": "01:00:00",
+            "login": True,
             "workingDir": "/home/ann",
             "output": {"stdout": f"{WORK}/run.o%j", "stderr": f"{WORK}/run.e%j"},
             "env": [
@@ -93,6 +94,11 @@ def test_another_spelling_gives_the_same_request(old, new):
         ("#PBS -j both", "oe, eo or n"),
         ("#PBS -r maybe", "y or n"),
         ("#PBS -W block=ture", "true or false"),
+        ("#PBS -W umask=089", "an octal number"),
+        ("#PBS -W umask=1777", "an octal number"),
+        ("#PBS -W umask=u=rwx", "an octal number"),
+        ("#PBS -W kill_delay=soon", "kill_delay must be written"),
+        ("#PBS -W kill_delay=0", "kill_delay must be from one second"),
         ("#PBS -p 5000", "-1024 to 1023"),
         ("#PBS -t 9-1", "is empty"),
         ("#PBS -t 1-200000", "over the limit"),
@@ -124,7 +130,7 @@ def test_a_refusal_names_the_line_and_the_cause(line, cause):
         ("#PBS -o $NOWHERE.log", "stays as it is written"),
         ("#PBS -j oe -e err", "both streams"),
         ("#PBS -A one -P two", "one account"),
-        ("#PBS -W umask=077", "ignored"),
+        ("#PBS -W umask=63", "decimal in Torque: write 063"),
         ("#PBS -S /bin/csh", "#! line"),
         ("#PBS -c enabled", "not checkpointed"),
     ],
@@ -185,6 +191,9 @@ def test_output_files(flags, output):
         ("-J 0-9:3", {"array": {"indices": "0-9:3"}}),
         ("-P grant -W group_list=chem", {"account": "grant", "group": "chem"}),
         ("-n", {"resources": {"exclusive": True}}),
+        ("-W umask=0027", {"umask": "027"}),
+        ("-W umask=077 -W umask=22,kill_delay=90", {"umask": "022", "killDelay": "00:01:30"}),
+        ("-W umask=0,kill_delay=1:30", {"umask": "000", "killDelay": "00:01:30"}),
         ("-l wd", {"workingDir": WORK}),
         ("-l wd=false", {"workingDir": "/home/ann"}),
         ("-S /bin/zsh", {"shell": "/bin/zsh"}),
@@ -236,10 +245,30 @@ def test_variables_and_arguments_stay_text():
 
 
 def test_all_variables_are_those_that_still_hold_in_the_job():
-    environ = {"KEEP": "1", "PBS_JOBID": "7", "HOSTNAME": "login1", "BASH_FUNC_ml%%": "() {}", "RAW": "\udcff"}
+    kept = {"KEEP": "1", "BASH_FUNC_ml%%": "() {  echo\n}", "BASH_FUNC_module()": "() { :; }", "CUDA_HOME": "/opt"}
+    local = ["PBS_JOBID", "HOSTNAME", "NCPUS", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "NEURON_RT_VISIBLE_CORES"]
+    local += [f"{maker}_VISIBLE_DEVICES" for maker in ("NVIDIA", "CUDA", "ROCR", "AMD", "HIP")]
+    environ = kept | dict.fromkeys(local, "1") | {"RAW": "\udcff", "A B": "1"}
     spec, (warning,) = translate("true", "-V", origin=ORIGIN._replace(environ=environ))
-    assert variables(spec) == {"KEEP": "1", "PBS_O_HOST": "login1", "PBS_O_WORKDIR": WORK}
-    assert "BASH_FUNC_ml%%, RAW" in warning
+    assert variables(spec) == kept | {"PBS_O_HOST": "login1", "PBS_O_WORKDIR": WORK}
+    assert "A B, RAW" in warning
+
+
+def test_a_listed_name_may_be_a_function_or_a_device_list():
+    passed = {
+        "BASH_FUNC_git-up%%": "() { :; }",
+        "BASH_FUNC_module()": "() { :; }",
+        "ml": "1",
+        "CUDA_VISIBLE_DEVICES": "0",
+    }
+    origin = ORIGIN._replace(environ=passed | {"BASH_FUNC_ml%%": "() { :; }"})
+    spec, warnings = translate("true", "-v", "git-up,module,ml,CUDA_VISIBLE_DEVICES", origin=origin)
+    assert (variables(spec), warnings) == (passed | {"PBS_O_HOST": "login1", "PBS_O_WORKDIR": WORK}, [])
+
+
+@pytest.mark.parametrize(("options", "program"), [([], ["ls"]), ([Option("I")], None)])
+def test_a_command_and_a_shell_start_from_a_login_too(options, program):
+    assert make_submission(options, program, ORIGIN, Offline(), pytest.fail).manifest["spec"]["login"] is True
 
 
 @pytest.mark.parametrize(

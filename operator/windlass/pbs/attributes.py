@@ -48,6 +48,8 @@ def node_count(job: PbsJob) -> int | None:
 def memory(job: PbsJob) -> int | None:
     """The whole job's, if it asked for any."""
     resources, total = job.spec.get("resources", {}), 0
+    if "memory" in resources:
+        return parse_memory(resources["memory"])
     for part in resources.get("chunks") or [resources]:
         sized = part if part.keys() & {"memoryPerNode", "memoryPerCpu"} else resources
         if "memoryPerCpu" in sized:
@@ -79,6 +81,7 @@ def resource_list(job: PbsJob) -> Attributes:
         "nodes": nodes,
         "procs": resources.get("cpus"),
         "qos": job.status.get("qos") or job.spec.get("qos"),
+        "select": _select(resources),
         "walltime": limit and format_clock(limit),
     }
     return {f"Resource_List.{name}": value for name, value in present(values).items()}
@@ -89,6 +92,27 @@ def _node_part(part: Json, whole: Json) -> str:
     properties = dict.fromkeys([*whole.get("properties", ()), *part.get("properties", ())])
     fields = [part.get("host") or part.get("nodes", 1), f"ppn={part.get('ppn', 1)}", gpus and f"gpus={gpus}"]
     return ":".join(str(field) for field in [*fields, *properties] if field)
+
+
+def _select(resources: Json) -> str | None:
+    """For a job with ranks or threads, which Torque's nodes= cannot express."""
+    chunks = resources.get("chunks", ())
+    if not any(chunk.keys() & {"ranks", "threads"} for chunk in chunks):
+        return None
+
+    def describe(chunk: Json) -> str:
+        size = chunk.get("memoryPerNode")
+        fields = {
+            "ncpus": chunk.get("ppn", 1),
+            "mpiprocs": chunk.get("ranks", chunk.get("ppn", 1)),
+            "ompthreads": chunk.get("threads"),
+            "mem": size and format_size(parse_memory(size)),
+            "ngpus": chunk.get("gpusPerNode", resources.get("gpusPerNode")) or None,
+            "host": chunk.get("host"),
+        }
+        return ":".join([str(chunk.get("nodes", 1)), *(f"{name}={value}" for name, value in present(fields).items())])
+
+    return "+".join(map(describe, chunks))
 
 
 def job_attributes(job: PbsJob) -> Attributes:
@@ -135,6 +159,8 @@ def job_attributes(job: PbsJob) -> Attributes:
             "euser": job.user,
             "egroup": spec.get("group"),
             "comment": status.get("message"),
+            "umask": spec.get("umask"),
+            "kill_delay": parse_duration(spec["killDelay"]) if "killDelay" in spec else None,
             "exit_status": job.exit_status,
             "job_array_id": job.index,
             "job_array_request": spec["array"]["indices"] if job.is_array else None,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from windlass.cluster.client import Json
 from windlass.pbs.command import Warn, shown
@@ -16,15 +15,11 @@ _GPU_MODES = {"default", "shared", "exclusive", "exclusive_process", "exclusive_
 _NUMA_NAMES = {"lprocs": "ncpus", "memory": "mem"}
 
 
-class Selection(NamedTuple):
-    chunks: list[Json]
-    threads: int | None  # For OMP_NUM_THREADS.
-
-
-def quantity(size: int, shares: int = 1) -> str:
-    """One of so many equal shares of a size, rounded up to a MiB, as Kubernetes writes it."""
-    mebibytes = -(-size // (shares * MIB))
-    return f"{mebibytes}Mi" if mebibytes % 1024 else f"{mebibytes // 1024}Gi"
+def quantity(size: int) -> str:
+    """A size as Kubernetes writes it. It is exact, but for the least that a Job takes, 1Mi."""
+    size = max(size, MIB)
+    power = next(power for power in range(3, -1, -1) if size % 1024**power == 0)
+    return f"{size // 1024**power}{('', 'Ki', 'Mi', 'Gi')[power]}"
 
 
 def check_name(text: str, what: str) -> str:
@@ -85,9 +80,9 @@ def _join_hosts(chunks: list[Json]) -> list[Json]:
     return joined
 
 
-def parse_select(text: str, warn: Warn) -> Selection:
-    """`2:ncpus=8:mem=4gb+1:ngpus=1`."""
-    chunks, threads, ranks, cpus = [], None, 0, 0
+def parse_select(text: str, warn: Warn, *, per_cpu: bool) -> list[Json]:
+    """`2:ncpus=8:mem=4gb+1:ngpus=1`. With `per_cpu`, a chunk without mpiprocs or ompthreads has a rank for each CPU."""
+    chunks = []
     for fields in _parts(text):
         chunk: Json = {"nodes": 1 if "=" in fields[0] else parse_count(fields.pop(0), "the number of chunks")}
         given = {}
@@ -99,7 +94,11 @@ def parse_select(text: str, warn: Warn) -> Selection:
                 chunk.setdefault("properties", []).append(check_name(field, "a resource=value"))
         counts = {name: parse_count(given.pop(name), name, 0) for name in ("mpiprocs", "ompthreads") if name in given}
         implied = (counts.get("mpiprocs") or 1) * (counts.get("ompthreads") or 1)
-        chunk["ppn"] = parse_count(given.pop("ncpus", str(implied)), "ncpus")
+        ncpus = parse_count(given.pop("ncpus"), "ncpus") if "ncpus" in given else None
+        chunk["ppn"] = ncpus or implied
+        if counts or not per_cpu:
+            # OpenPBS's defaults. It does not divide ncpus among the ranks, and takes a missing ncpus for 1.
+            chunk |= {"ranks": counts.get("mpiprocs", 1), "threads": counts.get("ompthreads") or ncpus or 1}
         for name, value in given.items():
             if name in GPU_NAMES:
                 chunk["gpusPerNode"] = parse_count(value, name, 0)
@@ -110,9 +109,6 @@ def parse_select(text: str, warn: Warn) -> Selection:
                 chunk["host"] = check_name(value, "a host").lower()
             else:
                 warn(f"{shown(f'{name}={value}')} is ignored: Windlass has no such resource")
-        threads = threads or counts.get("ompthreads")
-        ranks += chunk["nodes"] * counts.get("mpiprocs", chunk["ppn"])
-        cpus += chunk["nodes"] * chunk["ppn"]
         if "host" in chunk and chunk["nodes"] > 1:
             if chunk["nodes"] > MOST_CHUNKS:
                 raise ValueError(f"over the limit of {MOST_CHUNKS} chunks on a named host: ask for one large chunk")
@@ -121,9 +117,9 @@ def parse_select(text: str, warn: Warn) -> Selection:
             chunks.append(chunk)
     if len(chunks) > MOST_CHUNKS:
         raise ValueError(f"{len(chunks):,} parts is over the limit of {MOST_CHUNKS}")
-    if ranks != cpus:
-        warn(f"mpiprocs is ignored: the node file has a line for each of the {cpus} CPUs, so give mpirun -np {ranks}")
-    return Selection(chunks, threads)
+    if all(chunk.get("ranks") == 0 for chunk in chunks):
+        raise ValueError("mpiprocs is 0 in every chunk, which would leave the node file empty")
+    return chunks
 
 
 def numa_as_select(text: str) -> str:

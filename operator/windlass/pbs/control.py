@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from windlass.api.indices import format_indices, parse_indices
 from windlass.cluster.client import ApiError, Json
+from windlass.pbs.alteration import alteration
 from windlass.pbs.command import BAD_STATE, UNKNOWN_JOB, USAGE, PbsError, command, report, warn
 from windlass.pbs.jobs import Family, Finder, JobId, PbsJob, list_families
 from windlass.pbs.options import Option, blaming, latest, read_arguments
-from windlass.pbs.resources import Item, make_request, read_items
+from windlass.pbs.resources import Item, read_items
 from windlass.pbs.server import Server
 from windlass.pbs.values import parse_priority
 
@@ -54,13 +55,31 @@ def _members(family: Family, job_id: JobId, indices: Option | None) -> list[PbsJ
 
 
 def _patch(server: Server, job: PbsJob, spec: Json) -> None:
+    _check_changeable(job)
+    server.client.patch(job.path, {"spec": spec})
+
+
+def _revise(server: Server, job: PbsJob, make_patch: Callable[[PbsJob], Json]) -> None:
+    """For a patch that is worked out from the job, and so must not meet a later version of it."""
+    for left in reversed(range(_MOST_CONFLICTS)):
+        job = PbsJob(server.client.get(job.path), job.server)
+        patch = make_patch(job)
+        patch.setdefault("metadata", {})["resourceVersion"] = job.metadata["resourceVersion"]
+        try:
+            server.client.patch(job.path, patch)
+            return
+        except ApiError as error:
+            if error.status != 409 or not left:
+                raise
+
+
+def _check_changeable(job: PbsJob) -> None:
     if job.finished:
         raise PbsError(f"Request invalid for state of job {job.id}: it has ended", BAD_STATE)
     if not job.stored:
         raise PbsError(
             f"Request invalid for state of job {job.id}: it has not been made yet; change the array", BAD_STATE
         )
-    server.client.patch(job.path, {"spec": spec})
 
 
 @command("""\
@@ -97,16 +116,11 @@ def qdel(arguments: list[str]) -> int:
 
 
 def _cancel_members(server: Server, array: PbsJob, indices: set[int]) -> None:
-    for left in reversed(range(_MOST_CONFLICTS)):
-        body = server.client.get(array.path)
-        cancel = format_indices(indices.union(parse_indices(str(body["spec"]["array"].get("cancel", "")))))
-        version = {"resourceVersion": body["metadata"]["resourceVersion"]}
-        try:
-            server.client.patch(array.path, {"metadata": version, "spec": {"array": {"cancel": cancel}}})
-            return
-        except ApiError as error:
-            if error.status != 409 or not left:
-                raise
+    def add(array: PbsJob) -> Json:
+        cancelled = parse_indices(str(array.spec["array"].get("cancel", "")))
+        return {"spec": {"array": {"cancel": format_indices(indices.union(cancelled))}}}
+
+    _revise(server, array, add)
 
 
 def _set_hold(arguments: list[str], hold: bool) -> int:
@@ -168,15 +182,11 @@ def qalter(arguments: list[str]) -> int:
 
     def alter(family: Family, job_id: JobId) -> None:
         for job in _members(family, job_id, given.get("t")):
-            current = job.spec.get("resources", {})
-            request = make_request(items, server.is_property, warn, current)
-            if request.env or request.start_in_workdir:
-                warn("ompthreads and wd are ignored: they are fixed at submission")
-            spec = request.spec | fixed
-            # A merge patch removes only what it sets to null.
-            if (resources := spec.pop("resources", current)) != current:
-                spec["resources"] = dict.fromkeys(current) | resources
-            _patch(server, job, spec)
+            if items.keys() - {"walltime"}:
+                _check_changeable(job)
+                _revise(server, job, lambda job: alteration(job, items, fixed, server, warn))
+            else:
+                _patch(server, job, alteration(job, items, fixed, server, warn)["spec"])
 
     return _for_each(server, operands, alter)
 

@@ -11,11 +11,19 @@ from windlass.pbs.options import Option, split_list
 MOST_VARIABLES = 2000
 MOST_VALUE_BYTES = 131_000
 MOST_BYTES = 512_000
+# The variable in which bash exports a function.
+FUNCTION_VARIABLE = re.compile(r"BASH_FUNC_[-_.:+@a-zA-Z0-9]+(%%|\(\))")
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,252}")
+_LONGEST_NAME = 253
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DESCRIBED = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 # These describe the submitting process, or the job that it runs in, and would be false in the new job.
-_LOCAL = re.compile(r"HOME|USER|LOGNAME|SHELL|TMPDIR|HOSTNAME|PWD|OLDPWD|SHLVL|_|(PBS|KUBERNETES|WINDLASS)_.*")
+_LOCAL = re.compile(r"HOME|USER|LOGNAME|SHELL|TMPDIR|HOSTNAME|PWD|OLDPWD|SHLVL|_|NCPUS|(PBS|KUBERNETES|WINDLASS)_.*")
+# These name devices of the submitting host. In a job they would hide its own, or open other jobs'.
+_DEVICES = re.compile(
+    r"\w+_VISIBLE_(DEVICES|CORES|CHIPS|MODULES)|NVIDIA_(MIG_(CONFIG|MONITOR)_DEVICES|IMEX_CHANNELS)"
+    r"|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|NV_GPU"
+)
 
 
 class Origin(NamedTuple):
@@ -32,20 +40,24 @@ def is_text(value: str) -> bool:
     return not re.search("[\ud800-\udfff]", value)
 
 
-def exported(options: Iterable[Option], environ: Mapping[str, str], warn: Warn) -> dict[str, str]:
-    """What -V and -v pass on. A listed variable wins."""
-    everything: dict[str, str] = {}
+class Exported(NamedTuple):
+    inherited: dict[str, str]  # Through -V.
+    listed: dict[str, str]  # By -v.
+
+
+def exported(options: Iterable[Option], environ: Mapping[str, str], warn: Warn) -> Exported:
+    inherited: dict[str, str] = {}
     listed: dict[str, str] = {}
     for option in options:
-        if option.flag == "V" and not everything:
-            wanted = {name: value for name, value in environ.items() if not _LOCAL.fullmatch(name)}
-            everything = {name: value for name, value in wanted.items() if _can_pass(name, value)}
-            if left := sorted(wanted.keys() - everything.keys()):
+        if option.flag == "V" and not inherited:
+            wanted = [name for name in environ if not (_LOCAL.fullmatch(name) or _DEVICES.fullmatch(name))]
+            inherited = {name: environ[name] for name in wanted if _can_pass(name, environ[name])}
+            if left := sorted(set(wanted) - inherited.keys()):
                 names = shown(", ".join(left))
-                warn(option.about(f"shell functions and values that are too long or not UTF-8 are left out: {names}"))
+                warn(option.about(f"odd names, and values that are too long or not UTF-8, are left out: {names}"))
         elif option.flag == "v":
             listed |= _listed(option, environ, warn)
-    return everything | listed
+    return Exported(inherited, listed)
 
 
 def _listed(option: Option, environ: Mapping[str, str], warn: Warn) -> dict[str, str]:
@@ -54,7 +66,10 @@ def _listed(option: Option, environ: Mapping[str, str], warn: Warn) -> dict[str,
     quoted = option.line and re.fullmatch(r"""(?:\w+(?:=(?:"[^"\\]*"|'[^']*'|[^,"'\\]*))?(?:,|\Z))+""", option.raw)
     for entry in split_list(option.raw if quoted else option.value):
         name, equals, value = entry.lstrip().partition("=")
-        if not _NAME.fullmatch(name):
+        if not equals and name not in environ:
+            functions = (f"BASH_FUNC_{name}{ending}" for ending in ("%%", "()"))
+            name = next((function for function in functions if function in environ), name)
+        if not _is_name(name):
             raise option.refusal(
                 f"{shown(name)} is not a variable's name: quote a value that has commas, as in A='x,y'"
             )
@@ -67,8 +82,12 @@ def _listed(option: Option, environ: Mapping[str, str], warn: Warn) -> dict[str,
     return variables
 
 
+def _is_name(name: str) -> bool:
+    return len(name) <= _LONGEST_NAME and bool(_NAME.fullmatch(name) or FUNCTION_VARIABLE.fullmatch(name))
+
+
 def _can_pass(name: str, value: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and is_text(value) and len(f"{name}={value}".encode()) <= MOST_VALUE_BYTES
+    return _is_name(name) and is_text(value) and len(f"{name}={value}".encode()) <= MOST_VALUE_BYTES
 
 
 def describe_origin(origin: Origin, workdir: str) -> dict[str, str]:

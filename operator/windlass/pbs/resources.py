@@ -1,7 +1,7 @@
 """What `-l` asks for, in Torque's, Moab's and PBS Pro's words, as the fields of a Job."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from windlass.cluster.client import Json
 from windlass.pbs.chunks import GPU_NAMES, check_name, numa_as_select, parse_nodes, parse_select, quantity
 from windlass.pbs.command import Warn, shown
 from windlass.pbs.options import Option, blaming, split_list
-from windlass.pbs.values import format_clock, parse_count, parse_size, parse_truth, parse_walltime
+from windlass.pbs.server import Offline
+from windlass.pbs.values import MIB, format_clock, parse_count, parse_size, parse_truth, parse_walltime
 
 SHAPE_FIELDS = ("nodes", "ppn", "cpus", "ncpus", "chunks", "placement")
-_MEMORY_FIELDS = ("memoryPerNode", "memoryPerCpu")
+MEMORY_FIELDS = ("memory", "memoryPerNode", "memoryPerCpu")
 _CPU_COUNTS = ("procs", "cpus", "ncpus", "size", "mppwidth")
 _SYNONYMS = {"tpn": "ppn", "nodect": "nodes", "features": "feature", "hostlist": "host", "container_image": "image"}
 _PLAIN_FIELDS = {"qos": "qos", "advres": "reservation", "image": "image"}
@@ -38,6 +39,7 @@ class Request(NamedTuple):
     spec: Json
     env: dict[str, str]
     start_in_workdir: bool
+    states_threads: bool  # Whether a chunk has an ompthreads of its own, and not the default.
 
 
 def read_items(options: Iterable[Option]) -> dict[str, Item]:
@@ -77,26 +79,25 @@ def _pairs(option: Option) -> Iterator[tuple[str, str]]:
                     yield "naccesspolicy", "singlejob"
 
 
-def make_request(
-    items: dict[str, Item], is_property: Callable[[str], bool], warn: Warn, current: Json | None = None
-) -> Request:
+def make_request(items: dict[str, Item], site: Offline, warn: Warn, current: Json | None = None) -> Request:
     """`current` is the resources of a job that is being altered."""
-    return _Builder(dict(items), is_property, warn, deepcopy(current or {})).build()
+    return _Builder(dict(items), site, warn, deepcopy(current or {})).build()
 
 
 class _Builder:
     """Each step takes the items that it understands. What is left at the end is reported."""
 
-    def __init__(self, items: dict[str, Item], is_property: Callable[[str], bool], warn: Warn, current: Json) -> None:
+    def __init__(self, items: dict[str, Item], site: Offline, warn: Warn, current: Json) -> None:
         self._items = items
-        self._is_property = is_property
+        self._site = site
         self._warn = warn
         self._resources = current
         self._env: dict[str, str] = {}
+        self._states_threads = False
 
     def build(self) -> Request:
         if shape := self._select() or self._nodes() or self._cpus():
-            self._resources = shape | {key: value for key, value in self._resources.items() if _survives(key, shape)}
+            self._resources = _reshaped(self._resources, shape)
         self._place()
         self._gpus()
         self._memory()
@@ -117,7 +118,7 @@ class _Builder:
                 in_workdir = parse_truth(item.value or "y")
         for item in self._items.values():
             self._leave(item)
-        return Request(spec, self._env, in_workdir)
+        return Request(spec, self._env, in_workdir, self._states_threads)
 
     def _count(self, name: str, least: int = 1) -> int | None:
         if not (item := self._items.pop(name, None)):
@@ -132,23 +133,26 @@ class _Builder:
         if not (item := self._items.pop("select", None)):
             return None
         with blaming(item.option):
-            chunks, threads = parse_select(item.value, self._warner(item))
-        if "ncpus=" not in item.value and len(chunks) == chunks[0]["nodes"] == 1:
-            chunks[0]["ppn"] = self._count("ncpus") or chunks[0]["ppn"]
+            per_cpu = item.option.flag == "L" or self._site.ranks_per_cpu
+            chunks = parse_select(item.value, self._warner(item), per_cpu=per_cpu)
+        self._states_threads = bool(re.search(r"(?i)\bompthreads=0*[1-9]", item.value))
+        is_open = "ncpus=" not in item.value and len(chunks) == chunks[0]["nodes"] == 1
+        if is_open and (ncpus := self._count("ncpus")):
+            chunks[0]["ppn"] = ncpus
+            if "threads" in chunks[0] and not self._states_threads:
+                chunks[0]["threads"] = ncpus
         for name in ("nodes", "ppn", *_CPU_COUNTS):
             if rival := self._items.pop(name, None):
                 repeats = name != "nodes" and rival.value == str(cpus_in({"chunks": chunks}))
                 if not repeats and (item.option.line or not rival.option.line):
                     raise rival.option.refusal(f"{name}= cannot be combined with select=: use one of them")
-        if threads:
-            self._env["OMP_NUM_THREADS"] = str(threads)
         return {"chunks": chunks, "placement": "Free"}
 
     def _nodes(self) -> Json | None:
         if not (item := self._items.pop("nodes", None)):
             return None
         with blaming(item.option):
-            chunks = parse_nodes(item.value, self._is_property, self._warner(item))
+            chunks = parse_nodes(item.value, self._site.is_property, self._warner(item))
         if beside := self._items.get("ppn"):
             ppn = self._count("ppn")
             if ppn not in [chunk.setdefault("ppn", ppn) for chunk in chunks]:
@@ -241,17 +245,20 @@ class _Builder:
             return
         resources = self._resources
         for holder in (resources, *resources.get("chunks", ())):
-            for field in _MEMORY_FIELDS:
+            for field in MEMORY_FIELDS:
                 holder.pop(field, None)
         cpus = cpus_in(resources)
         uneven = len({chunk.get("ppn", 1) for chunk in resources.get("chunks", ())}) > 1
         spread = resources.keys() & {"cpus", "ncpus"} and resources.get("placement") != "SingleNode"
+        field, shares = ("memoryPerCpu", cpus) if uneven or spread else ("memoryPerNode", nodes_in(resources))
+        # Without a count the queue's defaults choose one, so there is nothing to divide by.
+        is_counted = resources.keys() & {"nodes", "cpus", "ncpus", "chunks"}
         if each * cpus >= whole:
             resources["memoryPerCpu"] = quantity(each)
-        elif uneven or spread:
-            resources["memoryPerCpu"] = quantity(whole, cpus)
+        elif is_counted and (shares == 1 or whole % (shares * MIB) == 0):
+            resources[field] = quantity(whole // shares)
         else:
-            resources["memoryPerNode"] = quantity(whole, nodes_in(resources))
+            resources["memory"] = quantity(whole)
 
     def _size(self, name: str) -> int:
         if not (item := self._items.pop(name, None)):
@@ -297,10 +304,23 @@ def _plain_value(item: Item) -> str:
     return check_name(item.value, f"a name for {item.name}")
 
 
-def _survives(field: str, shape: Json) -> bool:
-    """Whether a field of an altered job stays when the job gets a new shape."""
-    replaced = field in _MEMORY_FIELDS and not shape.keys().isdisjoint(_MEMORY_FIELDS)
-    return field not in SHAPE_FIELDS and field not in shape and not replaced
+def _reshaped(current: Json, shape: Json) -> Json:
+    """An altered job's resources in a new shape. It keeps whatever the shape does not name and can go with."""
+    dropped = {*SHAPE_FIELDS}
+    if not shape.keys().isdisjoint(MEMORY_FIELDS):
+        dropped.update(MEMORY_FIELDS)
+    elif any(chunk.keys() & MEMORY_FIELDS for chunk in shape.get("chunks", ())):
+        dropped.add("memory")
+    resources = {key: value for key, value in current.items() if key not in dropped} | shape
+    was_spread, is_spread = (bool(fields.keys() & {"cpus", "ncpus"}) for fields in (current, shape))
+    placement = current.get("placement")
+    # These two came with the old shape: select= is free, and GPUs keep a count of CPUs on one node.
+    implied = "Free" if "chunks" in current else "SingleNode" if was_spread and current.get("gpusPerNode") else None
+    if is_spread and resources.get("gpusPerNode") and not (was_spread and placement == "Free"):
+        resources["placement"] = "SingleNode"
+    elif placement not in (None, implied) and not (is_spread and placement == "Scatter"):
+        resources["placement"] = placement
+    return resources
 
 
 def nodes_in(resources: Json) -> int:

@@ -30,6 +30,11 @@ class Offline:
     def is_property(self, name: str) -> bool:
         return False
 
+    @property
+    def ranks_per_cpu(self) -> bool:
+        """Whether select= without mpiprocs has a line in the node file for each CPU, and not for each chunk."""
+        return False
+
 
 class Server(Offline):
     def __init__(self, client: Client) -> None:
@@ -51,6 +56,10 @@ class Server(Offline):
     @property
     def name(self) -> str:
         return str(self.policy.get("serverName", DEFAULT_NAME))
+
+    @property
+    def ranks_per_cpu(self) -> bool:
+        return bool(self.policy.get("placement", {}).get("selectRanks") == "PerCpu")
 
     def user(self) -> str:
         """Who the cluster takes the caller for."""

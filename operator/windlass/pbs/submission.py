@@ -9,15 +9,24 @@ from typing import NamedTuple
 from windlass.api import API_VERSION
 from windlass.api.indices import parse_indices
 from windlass.cluster.client import Json
+from windlass.pbs import annotations
 from windlass.pbs.command import PbsError, Warn, shown
 from windlass.pbs.dependencies import Wait, parse_depend
 from windlass.pbs.environment import Origin, as_env, describe_origin, exported, is_text
 from windlass.pbs.options import Option, blaming, latest, split_list
 from windlass.pbs.output import Naming, expand_path, make_output
-from windlass.pbs.resources import make_request, read_items
+from windlass.pbs.resources import Request, make_request, read_items
 from windlass.pbs.script import Script
 from windlass.pbs.server import Offline
-from windlass.pbs.values import parse_count, parse_date, parse_priority, parse_truth
+from windlass.pbs.values import (
+    format_clock,
+    parse_count,
+    parse_date,
+    parse_priority,
+    parse_truth,
+    parse_umask,
+    parse_walltime,
+)
 
 FLAGS = "a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:Kl:L:m:M:nN:o:p:P:q:r:R:S:t:T:u:v:Vw:W:xXz"
 
@@ -62,17 +71,17 @@ def make_submission(
     attributes = _attributes(options, warn)
     if depend := items.pop("depend", None):
         attributes.setdefault("depend", []).append((depend.value, depend.option))
-    request = make_request(items, site.is_property, warn)
+    request = make_request(items, site, warn)
 
     spec: Json = {"displayName": name, **_charging(given, attributes, warn), **request.spec, **_control(given, origin)}
+    spec |= _process(attributes, warn)
     if "n" in given:
         spec["resources"] = {**spec.get("resources", {}), "exclusive": True}
     array = next((option for option in reversed(options) if option.flag in "tJ"), None)
     if array:
         spec["array"] = _array(array, interactive)
 
-    variables = exported(options, origin.environ, warn)
-    variables |= request.env
+    variables = _variables(options, request, origin, warn)
     known = variables | describe_origin(origin, origin.directory)
     chosen = {flag: expand_path(given[flag], known, origin, warn) for flag in "dw" if flag in given}
     workdir = chosen.get("w") or chosen.get("d") or origin.directory
@@ -90,7 +99,10 @@ def make_submission(
     spec |= {"env": as_env(variables), **_program(program, given, warn)}
 
     stem = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40].rstrip("-") or "job"
-    manifest = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"generateName": f"{stem}-"}, "spec": spec}
+    metadata: Json = {"generateName": f"{stem}-"}
+    if totals := annotations.format_totals(items):
+        metadata["annotations"] = {annotations.TOTALS: totals}
+    manifest = {"apiVersion": API_VERSION, "kind": "Job", "metadata": metadata, "spec": spec}
     waits = [wait for text, option in _overriding(attributes.get("depend", [])) for wait in parse_depend(text, option)]
     blocks = "K" in given or any(_truth(text, option) for text, option in attributes.get("block", [])[-1:])
     return Submission(manifest, waits, blocks, "z" not in given)
@@ -135,13 +147,35 @@ def _attributes(options: list[Option], warn: Warn) -> dict[str, list[tuple[str, 
         name, _, value = option.value.partition("=")
         if name in ("stagein", "stageout"):
             raise option.refusal("files are not staged: keep them on shared storage, or copy them in the script")
-        if name in ("depend", "group_list", "block"):
+        if name in ("depend", "group_list", "block", "umask", "kill_delay"):
             attributes.setdefault(name, []).append((value, option))
-        elif name == "umask":
-            warn(option.about("it is ignored: output files get the image's umask, so close their directory instead"))
         elif name != "x":
             warn(option.about("it is ignored: Windlass has no such attribute"))
     return attributes
+
+
+def _process(attributes: dict[str, list[tuple[str, Option]]], warn: Warn) -> Json:
+    """How the job's process is started and stopped."""
+    spec: Json = {"login": True}
+    for text, option in attributes.get("umask", [])[-1:]:
+        with blaming(option):
+            spec["umask"] = parse_umask(text)
+        if len(text) > 1 and not text.startswith("0"):
+            warn(option.about(f"it is taken as octal, as in OpenPBS, but was decimal in Torque: write 0{text}"))
+    for text, option in attributes.get("kill_delay", [])[-1:]:
+        with blaming(option):
+            spec["killDelay"] = format_clock(parse_walltime(text, "kill_delay"))
+    return spec
+
+
+def _variables(options: list[Option], request: Request, origin: Origin, warn: Warn) -> dict[str, str]:
+    inherited, listed = exported(options, origin.environ, warn)
+    # The operator sets OMP_NUM_THREADS from the chunks, unless the job has its own.
+    if any("threads" in chunk for chunk in request.spec.get("resources", {}).get("chunks", ())):
+        inherited.pop("OMP_NUM_THREADS", None)
+    if request.states_threads:
+        listed.pop("OMP_NUM_THREADS", None)
+    return inherited | listed | request.env
 
 
 def _overriding(entries: list[tuple[str, Option]]) -> list[tuple[str, Option]]:

@@ -31,6 +31,13 @@ def parse_truth(text: str) -> bool:
     return text.lower() in _YES
 
 
+def parse_umask(text: str) -> str:
+    """Three octal digits."""
+    if not re.fullmatch(r"0?[0-7]{1,3}", text):
+        raise ValueError(f'a umask is an octal number up to 0777, such as "027", but is {shown(text)}{_hint(text)}')
+    return f"{int(text, 8):03o}"
+
+
 def parse_size(text: str, what: str) -> int:
     """Bytes, from `4gb`, `2000M` or `512mw`, in powers of 1024. Zero is no request."""
     match = re.fullmatch(r"([0-9]{1,20})(?:\.([0-9]{1,9}))?(?:([kmgtpe])i?)?([bw]?)", text.lower())
@@ -39,7 +46,7 @@ def parse_size(text: str, what: str) -> int:
     whole, fraction, prefix, unit = match.groups("")
     scale = 1 << 10 * " kmgtpe".index(prefix or " ")
     size: int = int(whole + fraction) * scale * (_WORD_BYTES if unit == "w" else 1) // 10 ** len(fraction)
-    if 0 < size < MIB:
+    if 0 < size < MIB and not (prefix or unit):
         raise ValueError(f'{what}={text} is only {size:,} bytes: write the unit, as in "512mb" or "4gb"')
     if size > 2**60:
         raise ValueError(f"{what}={text} is over the limit of 1eb")
@@ -51,16 +58,16 @@ def format_size(size: int) -> str:
     return f"{size // 1024**power}{('', *'kmgt')[power]}b"
 
 
-def parse_walltime(text: str) -> int:
+def parse_walltime(text: str, what: str = "walltime") -> int:
     """Seconds, from `[[[DD:]HH:]MM:]SS[.fraction]`. Two fields are minutes and seconds."""
     match = re.fullmatch(r"((?:[0-9]{1,12}:){0,3}[0-9]{1,12})(?:\.([0-9]+))?", text)
     if not match:
-        raise ValueError(f"walltime must be written [[[DD:]HH:]MM:]SS, but is {shown(text)}{_hint(text)}")
+        raise ValueError(f"{what} must be written [[[DD:]HH:]MM:]SS, but is {shown(text)}{_hint(text)}")
     fields = reversed(match[1].split(":"))
     seconds = sum(int(field) * unit for field, unit in zip(fields, (1, 60, 3600, 86400), strict=False))
     seconds += (match[2] or "0") >= "5"
     if not 0 < seconds <= _LONGEST:
-        raise ValueError(f"walltime must be from one second to 20 years, but is {shown(text)}")
+        raise ValueError(f"{what} must be from one second to 20 years, but is {shown(text)}")
     return seconds
 
 

@@ -1,0 +1,65 @@
+"""qalter's patch: the job with the resources that are named, and with all else that its user has stated."""
+
+import json
+from contextlib import suppress
+
+from windlass.cluster.client import Json
+from windlass.pbs import annotations
+from windlass.pbs.chunks import GPU_NAMES
+from windlass.pbs.command import PbsError, Warn
+from windlass.pbs.jobs import PbsJob
+from windlass.pbs.options import Option
+from windlass.pbs.resources import MEMORY_FIELDS, Item, make_request
+from windlass.pbs.server import Offline
+
+# For each kind of total: its names in -l, and its fields in a Job.
+_KINDS = ((annotations.MEMORY_NAMES, MEMORY_FIELDS), ((*GPU_NAMES, "gres"), ("gpusPerNode",)))
+
+
+def alteration(job: PbsJob, items: dict[str, Item], fixed: Json, site: Offline, warn: Warn) -> Json:
+    """A merge patch. `fixed` holds the fields of the spec that flags other than -l set."""
+    current, filled = job.spec.get("resources", {}), annotations.filled_resources(job.metadata)
+    named = _resources(items, site, {})
+    if named:
+        items = _lasting_totals(job, named, site) | items
+    # Admission works out a placement that it chose again, and puts it back if the request is the same.
+    stated = {key: value for key, value in current.items() if not (key == "placement" and key in filled)}
+    request = make_request(items, site, warn, stated)
+    if request.env or request.start_in_workdir:
+        warn("wd, and ompthreads outside select=, are ignored: they are fixed at submission")
+    if request.states_threads and any(item["name"] == "OMP_NUM_THREADS" for item in job.spec.get("env", ())):
+        warn(f"ompthreads does not replace the OMP_NUM_THREADS that {job.id} was submitted with")
+    spec = request.spec | fixed
+    resources = spec.pop("resources", {})
+    if not named:
+        return {"spec": spec}
+    # A merge patch removes only what it sets to null.
+    spec["resources"] = dict.fromkeys(current) | resources
+    # A value that equals the default changes nothing in the spec, so the stamp has to say that it is now stated.
+    now_stated = {*named, *(MEMORY_FIELDS if named.keys() & MEMORY_FIELDS else ())}
+    stamp = json.dumps({"resources": [key for key in filled if key not in now_stated]})
+    notes = {annotations.STAMP: stamp, annotations.TOTALS: annotations.format_totals(items) or None}
+    return {"metadata": {"annotations": notes}, "spec": spec}
+
+
+def _resources(items: dict[str, Item], site: Offline, current: Json) -> Json:
+    return dict(make_request(items, site, lambda _: None, current).spec.get("resources", {}))
+
+
+def _lasting_totals(job: PbsJob, named: Json, site: Offline) -> dict[str, Item]:
+    """The job's totals, to be shared out anew, but for those that are replaced now or were changed by kubectl."""
+    current, totals = job.spec.get("resources", {}), annotations.read_totals(job.metadata)
+    lasting: dict[str, Item] = {}
+    for names, fields in _KINDS:
+        if any(part.keys() & fields for part in (named, *named.get("chunks", ()))):
+            continue
+        items = {
+            name: Item(name, value, Option("l", f"{name}={value}", f"as submitted for {job.id}"))
+            for name, value in totals.items()
+            if name in names
+        }
+        with suppress(PbsError):
+            again = _resources(items, site, current)
+            if all(again.get(field) == current.get(field) for field in fields):
+                lasting |= items
+    return lasting
