@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.windlass import lasts, manifest, refusal
 from windlass.api.job import Job
+from windlass.controller.admission.stamp import Stamp
 from windlass.sandbox.cluster import SandboxError
 
 
@@ -92,3 +93,60 @@ def test_access_is_checked_again_before_a_job_starts(simulated):
     assert simulated.wait("a", "Queued", "AccessDenied")["message"].endswith('spec.submit.deny lists user "ann"')
     simulated.apply("Queue", submit=None)
     simulated.wait("a", "Succeeded")
+
+
+def test_a_patch_keeps_a_value_that_equals_the_default(simulated):
+    simulated.apply("Queue", defaults={"memoryPerCpu": "1Gi"})
+    simulated.apply("Queue", "wide", defaults={"nodes": 3, "memoryPerCpu": "2Gi"})
+    simulated.submit("a", hold=True)
+    simulated.change("a", resources={"nodes": 1, "ppn": 4, "memoryPerCpu": "1Gi"})
+    simulated.change("a", queue="wide")
+    resources = simulated.change("a", resources={"ppn": 2})["spec"]["resources"]
+    assert resources == {"nodes": 1, "ppn": 2, "memoryPerCpu": "1Gi", "placement": "Scatter"}
+    resources = simulated.change("a", resources={"ppn": None, "cpus": 3, "memory": "1Gi"})["spec"]["resources"]
+    assert resources == {"cpus": 3, "memory": "1Gi", "placement": "Free"}
+
+
+@pytest.mark.parametrize("how", [["apply"], ["apply", "--server-side", "--force-conflicts"], ["replace"]])
+def test_a_manifest_states_a_value_that_equals_the_default(simulated, how):
+    def send(verb, **resources):
+        simulated.sandbox.kubectl(*verb, "-f-", input=json.dumps(manifest("Job", "a", hold=True, resources=resources)))
+        simulated.wait("a", "Held")
+        return simulated.job("a")["spec"]["resources"]
+
+    assert send(["create"] if how == ["replace"] else how, cpus=2) == {"cpus": 2, "placement": "Free"}
+    assert send(how, nodes=2, placement="Free") == {"nodes": 2, "placement": "Free"}
+
+
+def test_a_placement_that_is_worked_out_again_gets_a_warning(simulated):
+    simulated.submit("a", hold=True, resources={"cpus": 2})
+    changed = simulated.change("a", resources={"cpus": None, "nodes": 2})
+    assert "is now Scatter: set it again" in Stamp.read(changed).warnings[0]
+    assert simulated.change("a", resources={"placement": "Free"})["spec"]["resources"]["placement"] == "Free"
+
+
+def test_memory_that_was_fitted_to_a_limit_is_fitted_again(simulated):
+    simulated.apply("Queue", perJob={"max": {"memory": "2Gi"}})
+    assert simulated.submit("a", hold=True)["spec"]["resources"]["memoryPerCpu"] == "2Gi"
+    assert simulated.change("a", resources={"ppn": 4})["spec"]["resources"]["memoryPerCpu"] == "512Mi"
+
+
+def test_a_move_shows_the_defaults_that_the_new_queue_adds(simulated):
+    simulated.apply("Queue", "wide", defaults={"nodes": 3, "walltime": "1h"})
+    simulated.submit("a", hold=True, resources={"ppn": 2})
+    spec = simulated.change("a", queue="wide")["spec"]
+    assert (spec["resources"], spec["walltime"]) == ({"nodes": 3, "ppn": 2, "placement": "Scatter"}, "1h")
+
+
+@pytest.mark.parametrize("how", [["apply"], ["apply", "--server-side"], ["replace"]])
+def test_warnings_stay_in_the_record_when_the_manifest_is_applied_again(simulated, how):
+    simulated.apply("Queue", started=False)
+    body = json.dumps(manifest("Job", "a", output={"stdout": "/" + "x" * 1000}))
+    simulated.sandbox.kubectl(*(["create"] if how == ["replace"] else how), "-f-", input=body)
+    simulated.wait("a", "Queued", "QueueStopped")
+    before = simulated.job("a")
+    stopped, lost = Stamp.read(before).warnings
+    assert (stopped.startswith("the job will wait"), lost[:15], len(lost)) == (True, "spec.output: /x", 400)
+    simulated.sandbox.kubectl(*how, "-f-", input=body)
+    after = simulated.job("a")
+    assert (after["spec"], after["metadata"]["annotations"]) == (before["spec"], before["metadata"]["annotations"])

@@ -1,13 +1,13 @@
 """A change to a job, or its deletion: who may, and what."""
 
 from windlass.api.access import Submitter
-from windlass.api.base import Json
 from windlass.api.indices import parse_indices
 from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.manifests import parse
 from windlass.api.units import format_duration
 from windlass.cluster.entry import FOLLOWED
+from windlass.controller.admission.filled import restore_filled
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp
@@ -17,28 +17,11 @@ from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY
 from windlass.scheduler.submission import Ask
 
-# Filled in at submission, and so missing from a manifest that is applied again.
-_FILLED = ("submitter", "dependencyUids", "walltime", "image", "group", "account")
 _CHANGEABLE = {"hold", "cancel", "array", *FOLLOWED}
 
 
 def _refuse(message: str) -> Refusal:
     return Refusal("ChangeDenied", message)
-
-
-def _restore_filled(old: Json, new: Json, stamp: Stamp) -> None:
-    if stamp.claimed and new.get("submitter") in (stamp.claimed, old["submitter"] | stamp.claimed):
-        del new["submitter"]
-    new |= {field: old[field] for field in _FILLED if field in old and new.get(field) is None}
-    before = old.get("resources", {})
-    filled = {key: before.get(key) for key in stamp.resources}
-    asked = {key: value for key, value in new.get("resources", {}).items() if filled.get(key) != value}
-    # If the request is another, what was filled in for the old one does not carry over.
-    is_same = asked == {key: value for key, value in before.items() if key not in filled}
-    if is_same and "resources" in old:
-        new["resources"] = before
-    elif not is_same:
-        new["resources"] = asked
 
 
 class Changes:
@@ -72,8 +55,8 @@ class Changes:
 
     async def _check_update(self, review: Review, who: Submitter) -> None:
         before, after = review.old["spec"], review.new.setdefault("spec", {})
-        stamp = Stamp.read(review.old)
-        _restore_filled(before, after, stamp)
+        sent = after.get("resources") or {}
+        stamp = restore_filled(review.old, review.new)
         stamp.write(review.new)
         if after.get("submitter") != before["submitter"]:
             raise _refuse("spec.submitter never changes: it is who submitted the job")
@@ -99,7 +82,13 @@ class Changes:
                 await self._check_running(review, job, new, terms, who)
             else:
                 stamp = self._check_waiting(review, job, new, who, stamp)
-        stamp.write(review.new)
+                if sent.get("placement") == "Free" and (now := after["resources"].get("placement", "Free")) != "Free":
+                    # A patch that repeats a value cannot be told from one that leaves it out.
+                    review.warnings.append(
+                        f"spec.resources.placement was filled in for the earlier request, and is now {now}: "
+                        "set it again to have Free"
+                    )
+        stamp.with_warnings(review.warnings).write(review.new)
 
     @staticmethod
     def _check_array(old: JobSpec, new: JobSpec) -> None:
@@ -146,6 +135,9 @@ class Changes:
         else:
             entered = gate.resume((*status.route, status.queue), ask)
             final = entered if entered.demand else gate.submit(status.queue, ask, lambda _: 0)[1]
-        if new.resources == job.spec.resources:
+        if (new.resources, new.queue) == (job.spec.resources, job.spec.queue):
             return stamp
-        return stamp.replace(resources=fill_resources(review.new["spec"], entered, final))
+        # A new queue's defaults apply to what is still unset, so the spec shows them too.
+        if entered.ask.walltime and not new.walltime:
+            review.new["spec"]["walltime"] = format_duration(entered.ask.walltime)
+        return fill_resources(review.new["spec"], stamp, entered, final)

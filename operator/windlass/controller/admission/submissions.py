@@ -27,14 +27,16 @@ _LEAST_MEMORY = 16 * MIB
 _LOOKED_UP_SINGLY = 8
 
 
-def fill_resources(spec: Json, entered: Accepted, final: Accepted | None) -> tuple[str, ...]:
-    """Adds the defaults and the placement, and returns the fields that it added. What the user wrote stays as it is."""
+def fill_resources(spec: Json, stamp: Stamp, entered: Accepted, final: Accepted | None) -> Stamp:
+    """Adds the defaults and the placement, and notes them in the stamp. What the user wrote stays as it is."""
     resources = entered.ask.resources
     if resources.has_shape and final and not resources.placement:
         resources = resources.replace(placement=final.ask.resources.placement)
     given = {key: value for key, value in (spec.get("resources") or {}).items() if value is not None}
     spec["resources"] = resources.to_json() | given
-    return tuple(key for key in spec["resources"] if key not in given)
+    added = tuple(key for key in spec["resources"] if key not in given)
+    fitted = stamp.fitted or ("memoryPerCpu" in added and not entered.defaults.memory_per_cpu)
+    return stamp.replace(resources=(*stamp.resources, *added), fitted=fitted)
 
 
 def warn_of_waits(site: Site, spec: JobSpec, entered: Accepted, final: Accepted | None) -> list[str]:
@@ -120,11 +122,12 @@ class Submissions:
             "account": credentials.account,
         }
         given |= {field: value for field, value in filled.items() if value and given.get(field) is None}
-        Stamp(resources=fill_resources(given, entered, final), claimed=claimed).write(body)
-        review.check_size()
+        stamp = fill_resources(given, Stamp(claimed=claimed), entered, final)
         review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
         if claimed:
             review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')
+        stamp.with_warnings(review.warnings).write(body)
+        review.check_size()
         if not any(entry.get("operation") == "Apply" for entry in body["metadata"].get("managedFields", ())):
             # Only server-side apply needs them. They would double the job's size, and slow every write of its status.
             body["metadata"].pop("managedFields", None)
