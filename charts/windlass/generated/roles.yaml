@@ -290,6 +290,14 @@ cluster:
     - list
     - watch
   - apiGroups:
+    - ''
+    resources:
+    - namespaces
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
     - scheduling.k8s.io
     resources:
     - priorityclasses

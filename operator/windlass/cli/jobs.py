@@ -52,6 +52,8 @@ def explain(job: JobReference, namespace: Namespace = None, output: Output = For
                 "placement": [share.to_json() for share in status.placement],
                 "exitCode": status.exit_code,
                 "nodes": found.nodes,
+                "notes": found.notes,
+                "failedStarts": [failure.to_json() for failure in status.failed_starts],
                 "priority": found.priority and _priority_json(found.priority),
                 "complete": view.complete,
             }
@@ -71,6 +73,8 @@ def explain(job: JobReference, namespace: Namespace = None, output: Output = For
         basis = "booked: backfill cannot delay it" if found.booked else "a forecast: later jobs may overtake it"
         nodes = f" on {listed(found.estimated_nodes)}" if found.estimated_nodes else ""
         say(f"Estimated start: {estimate}, in {left}{nodes} ({basis})")
+    for note in found.notes:
+        say(note)
     if found.nodes:
         say()
         print_table(

@@ -1,5 +1,6 @@
 """What each namespace's LimitRanges and ResourceQuotas allow, however little of it is in use."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from windlass.api.units import LARGEST_MEMORY, format_cpus, format_memory
 from windlass.policy.pod_size import NO_BOUNDS, MemoryBounds
 from windlass.policy.restrictions import Requirement
 
-RANGES, QUOTAS = "limitranges", "resourcequotas"
-PATHS = {plural: f"/api/v1/{plural}" for plural in (RANGES, QUOTAS)}
+NAMESPACES, RANGES, QUOTAS = "namespaces", "limitranges", "resourcequotas"
+PATHS = {plural: f"/api/v1/{plural}" for plural in (NAMESPACES, RANGES, QUOTAS)}
 
 
 class Quota(NamedTuple):
@@ -69,19 +70,34 @@ class Namespaces:
         self._objects: dict[str, dict[str, Quota | MemoryBounds]] = {}  # By namespace and UID.
         self._namespace_of: dict[str, str] = {}
         self._bounds: dict[str, MemoryBounds] = {}
+        self._versions: dict[str, int] = {}
+        self._changes = itertools.count(1)
 
     def put(self, plural: str, body: Json) -> None:
-        uid, namespace = body["metadata"]["uid"], body["metadata"]["namespace"]
+        metadata = body["metadata"]
+        uid, namespace = metadata["uid"], metadata.get("namespace") or metadata["name"]
         self._namespace_of[uid] = namespace
-        self._objects.setdefault(namespace, {})[uid] = _read_quota(body) if plural == QUOTAS else _read_range(body)
-        self._update_bounds(namespace)
+        objects = self._objects.setdefault(namespace, {})
+        before = objects.get(uid)
+        objects[uid] = {QUOTAS: _read_quota, RANGES: _read_range}.get(plural, lambda _: NO_BOUNDS)(body)
+        # A quota changes with every pod, but only in its status.
+        if plural != QUOTAS or objects[uid] != before:
+            self._note_change(namespace)
 
     def remove(self, uid: str) -> None:
         if namespace := self._namespace_of.pop(uid, None):
             self._objects[namespace].pop(uid, None)
-            self._update_bounds(namespace)
+            self._note_change(namespace)
+            if not self._objects[namespace]:
+                del self._objects[namespace], self._versions[namespace]
+                self._bounds.pop(namespace, None)
 
-    def _update_bounds(self, namespace: str) -> None:
+    def version(self, namespace: str) -> int:
+        """Changes with the namespace's ranges, its quotas and its labels, which set its Pod Security level."""
+        return self._versions.get(namespace, 0)
+
+    def _note_change(self, namespace: str) -> None:
+        self._versions[namespace] = next(self._changes)
         ranges = [NO_BOUNDS, *(each for each in self._objects[namespace].values() if isinstance(each, MemoryBounds))]
         # A quota with scopes may not be for this job, and one of nothing is no size that a job could have.
         hard = [quota.hard for quota in self.quotas(namespace) if not quota.scopes]

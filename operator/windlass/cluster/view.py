@@ -112,7 +112,7 @@ def read_view(client: Client, namespace: str | None = None) -> View:
             cache.put(JOBS, body)
     complete = all_jobs and _try_to_load(client, cache, PODS)
     cache.sees_volumes = complete and all(_try_to_load(client, cache, plural) for plural in volumes.PATHS)
-    for plural in namespaces.PATHS if complete else ():
+    for plural in (namespaces.RANGES, namespaces.QUOTAS) if complete else ():
         _try_to_load(client, cache, plural)
     now = time.time()
     roster = Roster(cache, now)

@@ -118,7 +118,7 @@ class Api:
         options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
         for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
             async with self._turn:
-                if method != "GET":
+                if method != "GET" and "dryRun" not in (params or ()):
                     self._fence()
                     if found := _RESOURCE.fullmatch(path):
                         metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
@@ -185,6 +185,11 @@ class Api:
             if error.status == CONFLICT and "already exists" in error.message:
                 return None
             raise
+
+    async def dry_run(self, path: str, body: Json, *, strict: bool = False, brief: bool = False) -> Json:
+        """The object as admission would have it created. With `strict`, an unknown field is refused."""
+        params = {"dryRun": "All"} | ({"fieldValidation": "Strict"} if strict else {})
+        return await self.request("POST", path, body, params=params, brief=brief)
 
     async def patch(self, path: str, patch: Json) -> Json:
         return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)

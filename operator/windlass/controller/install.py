@@ -58,6 +58,7 @@ CLUSTER_ROLES: dict[str, list[Json]] = {
         # The kubelet reports a volume or a network that fails only in Events.
         _rule("", ["events"], ["create", "list"]),
         *_SEE_STORAGE_AND_QUOTAS,
+        _rule("", ["namespaces"], _READ),
         _rule("scheduling.k8s.io", ["priorityclasses"], ["get"]),
         _rule("node.k8s.io", ["runtimeclasses"], ["get"]),
         _rule("authorization.k8s.io", ["subjectaccessreviews"], ["create"]),

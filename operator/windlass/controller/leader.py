@@ -191,7 +191,7 @@ class Leader:
             gone = now + state.site.policy.preemption.grace_period + state.overhead + running.demand.extra_kill_delay
             state.run(running._replace(end=min(running.end, gone), stopping=True))
             self._work.add(victim, URGENT)
-        for uid in self._verdicts.update(decisions, complete=not self._cut_short):
+        for uid in self._verdicts.update(decisions, now, complete=not self._cut_short):
             if uid in roster.entries:
                 self._dispatch(uid, now)
 

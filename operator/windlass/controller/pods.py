@@ -45,7 +45,7 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
         "priorityClassName": site.priority_class_name,
         "hostUsers": site.host_users,
         # The site's come first, since a mesh's proxy, for one, has to be up before the network works.
-        "initContainers": [*site.containers, *init_containers],
+        "initContainers": [*(_site_container(launch, each) for each in site.containers), *init_containers],
         "containers": [_given(container)],
         "volumes": storage.volumes,
         **_pinning(host, storage.volumes, gated=rank == 0 and not job.spec.rerunnable),
@@ -81,6 +81,14 @@ def _container(launch: Launch, rank: int, host: Host, start: Entrypoint, templat
         "stdin": has_terminal or None,
         "tty": has_terminal or None,
     }
+
+
+def _site_container(launch: Launch, container: Json) -> Json:
+    """Without a securityContext of its own it is as confined as the job's, and so meets the same Pod Security level."""
+    security = container.get("securityContext", _container_security(launch))
+    if isinstance(security, dict) and security.get("runAsUser") == 0:
+        security = {"runAsNonRoot": False} | security  # Or the pod's own setting would keep it from starting.
+    return container | {"securityContext": security}
 
 
 def _own_init_containers(launch: Launch, rank: int, start: Entrypoint, container: Json, storage: Storage) -> list[Json]:

@@ -99,7 +99,7 @@ class Operator:
         leads_since = time.monotonic() if await self._lease.try_acquire() else None
         registry = kopf.OperatorRegistry()
         self._watches.register(registry)
-        Webhook(self._api, self._cache, self._watches).register(registry)
+        Webhook(self._api, self._cache, self._watches, self._settings).register(registry)
 
         def on_listening() -> None:
             self._is_listening = True

@@ -110,6 +110,7 @@ def finished(status: JobStatus, now: float, phase: Phase, why: Wait, **changes: 
         "finish_time": float(int(now)),
         "stopping": None,
         "estimated_start": None,
+        "estimate_change": "",
         "not_before": None,
     }
     return _with(status.replace(**fields | changes), now, phase, *why)

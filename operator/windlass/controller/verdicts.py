@@ -8,6 +8,8 @@ from windlass.api.job_status import JobStatus
 from windlass.cluster.entry import START_ALLOWANCE, Entry
 from windlass.cluster.roster import Roster
 from windlass.controller import statuses
+from windlass.controller.estimates import Estimates
+from windlass.scheduler import reasons
 from windlass.scheduler.decisions import Booking, Decisions, Wait
 from windlass.scheduler.jobs import NEVER, Demand
 
@@ -24,13 +26,15 @@ class Verdicts:
         self._roster = roster
         self._waits: dict[Demand, Wait] = {}
         self._bookings: dict[str, Booking] = {}
+        self._estimates = Estimates(roster)
 
-    def update(self, decisions: Decisions, *, complete: bool) -> Iterator[str]:
+    def update(self, decisions: Decisions, now: float, *, complete: bool) -> Iterator[str]:
         """Yields the jobs whose status may now be out of date. A cycle that was cut short changes no other verdict."""
         cohorts, old_waits, old_bookings = self._roster.state.cohorts, self._waits, self._bookings
         self._waits = decisions.waits if complete else old_waits | decisions.waits
         if complete:
             self._bookings = dict(islice(decisions.bookings.items(), _HEAD))
+            self._estimates.update(self._bookings, now)
             self._waits = {
                 found[0].demand: booking.wait
                 for uid, booking in islice(decisions.bookings.items(), _HEAD, None)
@@ -55,6 +59,8 @@ class Verdicts:
         found = state.waiting(uid)
         booking = self._bookings.get(uid) if found else None
         why = entry.obstacle or (booking.wait if booking else found and self._waits.get(found[0].demand))
+        if why and found:
+            why = reasons.with_restrictions(why, found[0].demand)
         if not why:
             # It is about to start, or the cycle has not got to it. Only a reason that has become untrue is replaced.
             is_cycles = status.reason in ("Resources", "Priority", "Limit", "QueueMaximum")
@@ -68,6 +74,7 @@ class Verdicts:
             estimate = status.estimated_start
         status = statuses.waiting(status, why, now)
         forecast = status.replace(estimated_start=estimate, bypassed=state.bypassed.get(uid, status.bypassed))
+        forecast = forecast.replace(estimate_change=self._estimates.changes.get(uid, status.estimate_change))
         if forecast == status:
             return status, math.inf
         if status == entry.job.status and now < entry.forecast_at + _FORECAST_PERIOD:

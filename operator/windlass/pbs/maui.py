@@ -186,6 +186,7 @@ def checkjob(arguments: list[str]) -> int:
         lines.append(f"Estimated start: {_date(explanation.estimated_start)}")
     if explanation.reason:
         lines += ["", f"{explanation.reason}: {explanation.message}"]
+    lines += explanation.notes
     for cause, nodes in (explanation.nodes or {}).items():
         named = nodes if "-v" in arguments else nodes[:_MOST_NODES_NAMED]
         lines.append(f"  {cause} ({len(nodes)}): {' '.join(named)}{' ...' * (len(named) < len(nodes))}")

@@ -7,6 +7,7 @@ from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.manifests import parse
 from windlass.api.units import format_duration
 from windlass.cluster.entry import FOLLOWED
+from windlass.controller.admission.dry_runs import DryRuns
 from windlass.controller.admission.filled import restore_filled
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
@@ -15,7 +16,6 @@ from windlass.controller.admission.submissions import check_array, fill_resource
 from windlass.policy import access, routing
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY
-from windlass.scheduler.submission import Ask
 
 _CHANGEABLE = {"hold", "cancel", "array", *FOLLOWED}
 
@@ -25,7 +25,8 @@ def _refuse(message: str) -> Refusal:
 
 
 class Changes:
-    def __init__(self, knowledge: Knowledge, rights: Rights) -> None:
+    def __init__(self, knowledge: Knowledge, rights: Rights, dry_runs: DryRuns) -> None:
+        self._dry_runs = dry_runs
         self._knowledge = knowledge
         self._rights = rights
 
@@ -81,7 +82,7 @@ class Changes:
             if job.status.phase in ACTIVE and not job.spec.array:
                 await self._check_running(review, job, new, terms, who)
             else:
-                stamp = self._check_waiting(review, job, new, who, stamp)
+                stamp = await self._check_waiting(review, job, new, who, stamp)
                 if sent.get("placement") == "Free" and (now := after["resources"].get("placement", "Free")) != "Free":
                     # A patch that repeats a value cannot be told from one that leaves it out.
                     review.warnings.append(
@@ -120,9 +121,9 @@ class Changes:
                 "of a running pod cannot be raised"
             )
 
-    def _check_waiting(self, review: Review, job: Job, new: JobSpec, who: Submitter, stamp: Stamp) -> Stamp:
+    async def _check_waiting(self, review: Review, job: Job, new: JobSpec, who: Submitter, stamp: Stamp) -> Stamp:
         """As a submission by the job's owner, in the queue that it is in or the one that it moves to."""
-        gate, status, ask = self._knowledge.gate, job.status, Ask.of(new)
+        gate, status, ask = self._knowledge.gate, job.status, self._knowledge.ask(job.replace(spec=new))
         if job.spec.array_member:
             raise _refuse(f'a waiting member follows its array: change job "{job.spec.array_member.job}"')
         if new.queue != job.spec.queue or not status.queue:
@@ -137,6 +138,7 @@ class Changes:
             final = entered if entered.demand else gate.submit(status.queue, ask, lambda _: 0)[1]
         if (new.resources, new.queue) == (job.spec.resources, job.spec.queue):
             return stamp
+        await self._dry_runs.check(job.replace(spec=new), final)
         # A new queue's defaults apply to what is still unset, so the spec shows them too.
         if entered.ask.walltime and not new.walltime:
             review.new["spec"]["walltime"] = format_duration(entered.ask.walltime)

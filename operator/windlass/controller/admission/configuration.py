@@ -5,7 +5,10 @@ import time
 from windlass.api.base import Resource
 from windlass.api.manifests import parse
 from windlass.api.nodepool import DEDICATED_TAINT, NodePool
+from windlass.controller.admission import pod_defaults
 from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.api import Api
+from windlass.controller.settings import Settings
 from windlass.policy.lint import lint
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import Site
@@ -23,7 +26,7 @@ def _has_node_for_system_pods(site: Site) -> bool:
     )
 
 
-async def admit(review: Review, kind: type[Resource], knowledge: Knowledge) -> None:
+async def admit(review: Review, kind: type[Resource], knowledge: Knowledge, api: Api, settings: Settings) -> None:
     if review.old and review.new.get("spec") == review.old.get("spec"):
         return
     item = parse(kind, review.new)
@@ -38,6 +41,10 @@ async def admit(review: Review, kind: type[Resource], knowledge: Knowledge) -> N
                 "spec.dedicated would leave no node for system pods, Windlass's own among them: "
                 "keep at least one untainted node out of dedicated pools",
             )
+    given = review.new.get("spec", {}).get("podDefaults")
+    if given and given != review.old.get("spec", {}).get("podDefaults"):
+        own = getattr(item, "spec").pod_defaults  # noqa: B009
+        review.warnings += await pod_defaults.check(api, settings, after, item.title, own)
     now = time.time()
     known = set(lint(before, now))
     findings = [finding for finding in lint(after, now) if finding.title == item.title or finding not in known]

@@ -13,13 +13,14 @@ from windlass.api.job import Job
 from windlass.api.units import DAY
 from windlass.cluster.cache import CONFIGURATION, Backlog, Cache, backlog_of
 from windlass.cluster.entry import overhead
+from windlass.cluster.namespaces import QUOTAS, RANGES
 from windlass.controller.watches import Watches
 from windlass.policy import routing
 from windlass.policy.credentials import Credentials, choose_qos
 from windlass.policy.limits import LimitBook, Tally
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.fleet import Fleet
-from windlass.scheduler.submission import Accepted, Gate
+from windlass.scheduler.submission import Accepted, Ask, Gate
 
 # How long after admitting an object the watches may still be without it.
 _WATCH_LAG = 3
@@ -59,11 +60,13 @@ class Knowledge:
         self._watches = watches
         self._changing_until = 0.0
         self._unseen: deque[tuple[float, str, int, tuple[Tally, ...]]] = deque()
+        self.version = 0  # Changes with the configuration and the nodes.
         self._build()
         cache.on_backlog = self._count
 
     def _build(self) -> None:
         site = self.cache.site()
+        self.version += 1
         self._fleet, self._limits = Fleet(site, time.time(), overhead(site)), LimitBook(site)
         self._gate = Gate(self._fleet, self._limits)
         self._tallies = cache(self._find_tallies)
@@ -80,6 +83,20 @@ class Knowledge:
         if self._gate.site is not self.cache.site() or time.time() > self._fleet.now + DAY:
             self._build()
         return self._gate
+
+    @property
+    def fleet(self) -> Fleet:
+        """The one that `gate` last judged by."""
+        return self._fleet
+
+    def ask(self, job: Job) -> Ask:
+        return Ask.of(job.spec, self.cache.namespaces.memory_bounds(job.metadata.namespace), job.status.pod_overhead)
+
+    async def catch_up_with(self, namespace: str) -> bool:
+        """A file may hold a LimitRange and then a job too. Returns whether the namespace's bounds had changed."""
+        before, now = self.cache.namespaces.version(namespace), time.monotonic()
+        await asyncio.gather(*(self._watches.relist(plural, now) for plural in (RANGES, QUOTAS)))
+        return self.cache.namespaces.version(namespace) != before
 
     def expect_change(self) -> None:
         self._changing_until = time.monotonic() + _WATCH_LAG

@@ -10,16 +10,19 @@ from windlass.api.indices import parse_indices
 from windlass.api.job import Job, JobSpec
 from windlass.api.manifests import parse
 from windlass.api.units import MIB, format_duration
+from windlass.controller.admission.dry_runs import DryRuns
+from windlass.controller.admission.pod_warnings import warn_of_pods
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp
 from windlass.controller.api import Api
+from windlass.controller.settings import Settings
 from windlass.policy import identity, reservations, routing
 from windlass.policy.defaults import merge_templates
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY, Site
 from windlass.scheduler.jobs import Demand
-from windlass.scheduler.submission import Accepted, Ask
+from windlass.scheduler.submission import Accepted
 
 # A member's name is its array's, a dash and up to nine digits.
 _LONGEST_ARRAY_NAME = 243
@@ -78,8 +81,10 @@ def check_array(spec: JobSpec) -> None:
 
 
 class Submissions:
-    def __init__(self, api: Api, knowledge: Knowledge, rights: Rights) -> None:
+    def __init__(self, api: Api, knowledge: Knowledge, rights: Rights, dry_runs: DryRuns, settings: Settings) -> None:
         self._api = api
+        self._dry_runs = dry_runs
+        self._settings = settings
         self._knowledge = knowledge
         self._rights = rights
 
@@ -98,23 +103,36 @@ class Submissions:
         spec = job.spec.replace(submitter=who)
 
         def submit() -> tuple[Accepted, Accepted | None]:
-            return knowledge.gate.submit(spec.queue, Ask.of(spec), knowledge.unfinished)
+            return knowledge.gate.submit(spec.queue, knowledge.ask(job.replace(spec=spec)), knowledge.unfinished)
+
+        def as_it_will_run(entered: Accepted) -> Job:
+            submitter = identity.with_posix_ids(knowledge.gate.site, who, entered.credentials.group)
+            return job.replace(spec=spec.replace(submitter=submitter, image=spec.image or entered.defaults.image))
+
+        async def try_pods() -> None:
+            entered, final = submit()
+            await self._dry_runs.check(as_it_will_run(entered), final)
 
         await self._rights.check_references(who, review.user, job.metadata.namespace or "", spec)
         if spec.depends_on:
             given["dependencyUids"] = await self._bind_dependencies(job)
         await knowledge.catch_up()
-        # Nothing is awaited between an acceptance and its count, or two requests could take a queue's last place.
         try:
-            entered, final = submit()
+            await try_pods()
         except Refusal as refusal:
-            if refusal.reason == "QueueFull" or not await knowledge.catch_up(surely=True):
+            if refusal.reason == "PodRejected":
+                has_changed = await knowledge.catch_up_with(job.metadata.namespace or "")
+            else:
+                has_changed = refusal.reason != "QueueFull" and await knowledge.catch_up(surely=True)
+            if not has_changed:
                 raise
-            entered, final = submit()
+            await try_pods()
+        # Nothing is awaited between this acceptance and its count, or two requests could take a queue's last place.
+        entered, final = submit()
         site, credentials = knowledge.gate.site, entered.credentials
-        given["submitter"] = identity.with_posix_ids(site, who, credentials.group).model_dump(
-            mode="json", exclude_defaults=True
-        )
+        job = as_it_will_run(entered)
+        assert job.spec.submitter
+        given["submitter"] = job.spec.submitter.model_dump(mode="json", exclude_defaults=True)
         filled = {
             "walltime": entered.ask.walltime and format_duration(entered.ask.walltime),
             "image": entered.defaults.image,
@@ -124,6 +142,7 @@ class Submissions:
         given |= {field: value for field, value in filled.items() if value and given.get(field) is None}
         stamp = fill_resources(given, Stamp(claimed=claimed), entered, final)
         review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
+        review.warnings += warn_of_pods(knowledge, self._settings, job, final)
         if claimed:
             review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')
         stamp.with_warnings(review.warnings).write(body)

@@ -16,11 +16,13 @@ from windlass.cluster.client import ApiError
 from windlass.controller import metrics
 from windlass.controller.admission import configuration
 from windlass.controller.admission.changes import Changes
+from windlass.controller.admission.dry_runs import DryRuns
 from windlass.controller.admission.review import Knowledge, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.submissions import Submissions
 from windlass.controller.api import Api
 from windlass.controller.install import GUARD_PATH, STAMP_PATH
+from windlass.controller.settings import Settings
 from windlass.controller.watches import Watches
 from windlass.policy.refusal import Refusal
 
@@ -55,12 +57,15 @@ def _merge_patch(before: Mapping[str, Any], after: Json) -> Json:
 
 
 class Webhook:
-    def __init__(self, api: Api, cache: Cache, watches: Watches) -> None:
+    def __init__(self, api: Api, cache: Cache, watches: Watches, settings: Settings) -> None:
+        self._api = api
+        self._settings = settings
         self._watches = watches
         self._knowledge = Knowledge(cache, watches)
         rights = Rights(api, cache)
-        self._submissions = Submissions(api, self._knowledge, rights)
-        self._changes = Changes(self._knowledge, rights)
+        dry_runs = DryRuns(api, self._knowledge, settings)
+        self._submissions = Submissions(api, self._knowledge, rights, dry_runs, settings)
+        self._changes = Changes(self._knowledge, rights, dry_runs)
 
     def register(self, registry: kopf.OperatorRegistry) -> None:
         kopf.on.mutate(GROUP, VERSION, JOBS, id=STAMP_PATH, param=JOBS, registry=registry)(self._handle)
@@ -105,7 +110,7 @@ class Webhook:
         if not self._watches.synced.is_set():
             await asyncio.wait_for(self._watches.synced.wait(), _SYNC_PATIENCE)
         if plural != JOBS:
-            await configuration.admit(review, CONFIGURATION[plural], self._knowledge)
+            await configuration.admit(review, CONFIGURATION[plural], self._knowledge, self._api, self._settings)
         elif review.operation == "CREATE":
             await self._submissions.admit(review)
         else:
