@@ -100,7 +100,7 @@ class Migration:
         elif all(queue.name != "default" for queue in self.queues.values()):
             self.notes.append(
                 "An install may have made Queue/default, which is open to all and has none of these queues' limits. "
-                "The old site had no such queue: remove it with `kubectl delete queue default`."
+                "The old site had no such queue: remove it with `kubectl delete queues.windlass.dev default`."
             )
 
     def _check_sizes(self, drafts: list[Draft]) -> None:

@@ -185,6 +185,7 @@ class Layout:
         if named := list(dict.fromkeys(node for pool in pools for node in self.members(pool))):
             notes.append(
                 f"The pools name nodes as the old site did ({listed(named, 3)}). The import does not see the cluster: "
-                "a name that `kubectl get nodes` does not show selects nothing. Check with `kubectl get nodepools`."
+                "a name that `kubectl get nodes` does not show selects nothing. "
+                "Check with `kubectl get nodepools.windlass.dev`."
             )
         return pools
