@@ -1,9 +1,13 @@
 """Imported sites on a real API server: admission accepts them, and they decide as the old files meant."""
 
+import json
+import os
+import subprocess
+
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.importing import EXAMPLES, SAMPLES, Import, needs_samples, sample_sites
+from tests.support.importing import EXAMPLES, SAMPLES, Import, needs_samples, queue, sample_sites, server
 from tests.support.waiting import wait_for
 from tests.support.windlass import manifest
 from windlass.api.job import Job
@@ -62,7 +66,7 @@ def gets_in(windlass, queue, user, groups=(), host=None):
 
 def test_the_example_site_runs_jobs_without_the_default_queue_and_pool(simulated, add_nodes):
     add_nodes(["cn01", "gpu01"], cpus=8)
-    simulated.sandbox.kubectl("delete", "queue/default", "nodepool/default")
+    simulated.sandbox.kubectl("delete", "wq/default", "wnp/default")
     files = {kind: EXAMPLES[kind] for kind in ("qmgr", "nodes", "maui")}
     apply(simulated, **files)
     assert all(line.endswith(" unchanged") for line in apply(simulated, **files).splitlines())
@@ -79,6 +83,65 @@ def test_the_example_site_runs_jobs_without_the_default_queue_and_pool(simulated
         ("gpu-q", "gpu01"),
     ]
     assert not gets_in(simulated, "GPU_q", "bo", ["chem"], "login1.example.org")
+
+
+def apply_as_the_report_says(windlass, directory, **files):
+    done = Import(**files)
+    (directory / "site.yaml").write_text(done.result.manifests())
+    _, found, command = done.warnings.rpartition("save the manifests as site.yaml and run: ")
+    assert found, "the report says how to apply the manifests"
+    sandbox = windlass.sandbox
+    env = {"KUBECONFIG": str(sandbox.kubeconfig), "PATH": f"{sandbox.bin}:{os.defpath}", "HOME": str(directory)}
+    subprocess.run(command.splitlines()[0], shell=True, cwd=directory, env=env, check=True)
+
+
+EARLIER = {
+    "kubectl": [],
+    "kubectl on the server's side": ["--server-side"],
+    "the chart's hook": ["--server-side", "--field-manager=windlass-values"],
+}
+
+
+@pytest.mark.parametrize("flags", EARLIER.values(), ids=EARLIER)
+def test_the_printed_command_keeps_what_the_import_cannot_know(simulated, tmp_path, flags):
+    policy = {
+        "sharedStorage": [{"mountPath": "/home", "hostPath": "/home"}],
+        "fallbackIdentity": {"uid": 7, "gid": 7},
+        "defaults": {"image": "site/image:1"},
+        "users": {"ann": {"uid": 1234}},
+        "execution": {"startTimeout": "9m", "killDelay": "5s"},
+    }
+    own = [
+        manifest("SchedulingPolicy", "default", **policy),
+        manifest("Queue", "q", defaults={"image": "queue/image:1"}, priority=1),
+        manifest("NodePool", "np4", toleratedTaints=["slow"]),
+    ]
+    simulated.sandbox.kubectl("delete", "wpolicy", "default")
+    simulated.sandbox.kubectl("apply", *flags, "-f", "-", input="\n".join(map(json.dumps, own)))
+
+    files = {"nodes": "sim-1 np=4", "maui": "USERCFG[ann] MAXJOB=2"}
+    dump = server(kill_delay=30) + queue("new") + queue(priority=5, resources_default__walltime=60)
+    apply_as_the_report_says(simulated, tmp_path, qmgr=dump + queue(max_running=3), **files)
+    assert simulated.get("Queue", "q")["spec"]["limits"] == {"runningJobs": 3}
+    apply_as_the_report_says(simulated, tmp_path, qmgr=dump, **files)
+
+    stored = simulated.get("SchedulingPolicy")["spec"]
+    assert {field: stored.get(field) for field in policy} == policy | {
+        "users": {"ann": {"uid": 1234, "limits": {"runningJobs": 2}}},
+        "execution": {"startTimeout": "9m", "killDelay": "30s"},
+    }
+    opened = {"enabled": True, "started": True}
+    assert [simulated.get("Queue", name)["spec"] for name in ("q", "new")] == [
+        opened | {"defaults": {"image": "queue/image:1", "walltime": "1m"}, "priority": 5},
+        opened,
+    ]
+    pool = simulated.get("NodePool", "np4")["spec"]
+    assert pool == {"toleratedTaints": ["slow"], "nodeNames": ["sim-1"], "cpusPerNode": 4}
+
+
+def test_the_printed_command_works_where_none_of_the_objects_exists(simulated, tmp_path):
+    apply_as_the_report_says(simulated, tmp_path, nodes="sim-1 np=4")
+    assert simulated.get("NodePool", "np4")["spec"] == {"nodeNames": ["sim-1"], "cpusPerNode": 4}
 
 
 def test_the_example_yarn_queues_stand_beside_the_default_ones(simulated):

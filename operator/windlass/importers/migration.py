@@ -16,6 +16,12 @@ from windlass.importers.source import Setting
 MOST_QUEUES = MOST_RESERVATIONS = 2_000
 LARGEST_OUTPUT = 8 * 2**20
 _LARGEST_ANNOTATION = 250_000  # `kubectl apply` keeps a copy of the object in one.
+# kubectl removes what that copy has and the manifest lacks, even with --server-side. So the copy goes first.
+_APPLY = (
+    "kubectl get -f site.yaml --ignore-not-found -o yaml"
+    " | kubectl annotate -f - kubectl.kubernetes.io/last-applied-configuration-"
+    " && kubectl apply --server-side --force-conflicts --field-manager=windlass-import -f site.yaml"
+)
 _TABLES = {"User": "users", "Group": "groups", "Account": "accounts"}
 
 
@@ -112,9 +118,16 @@ class Migration:
                 raise ManifestError(f"at {draft.title} the manifests pass the limit of {LARGEST_OUTPUT // 2**20} MiB")
             if size > _LARGEST_ANNOTATION:
                 self.notes.append(
-                    f"{draft.title} ({size // 1024:,} KiB) is too large for plain `kubectl apply`: add --server-side. "
-                    "By default etcd stores at most 1.5 MiB of an object, its managedFields included."
+                    f"{draft.title} ({size // 1024:,} KiB) is too large for plain `kubectl apply`: use the command "
+                    "below. By default etcd stores at most 1.5 MiB of an object, its managedFields included."
                 )
+
+    def _note_how_to_apply(self) -> None:
+        self.notes.append(
+            "Where an object exists already, plain `kubectl apply` can remove what the old files do not say, such as "
+            "the policy's sharedStorage, defaults.image and uids. "
+            f"To keep it, save the manifests as site.yaml and run: {_APPLY}"
+        )
 
     def finish(self) -> list[Resource]:
         self._close_impossible_queues()
@@ -123,4 +136,5 @@ class Migration:
         policy = [self.policy] if self.policy.spec else []
         drafts = [*pools, *self.queues.values(), *self._reservations, *policy]
         self._check_sizes(drafts)
+        self._note_how_to_apply()
         return [draft.build() for draft in drafts]
