@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from windlass.api.units import MIB
 from windlass.importers import values
 from windlass.importers.draft import Draft
+from windlass.importers.limits import warn_of_idling
 from windlass.importers.maui.reader import DEFAULT, Config, Section
 from windlass.importers.migration import Migration
 from windlass.importers.source import Setting
@@ -15,6 +16,7 @@ NO_LIMIT = ("-1", "0", "INFINITY")  # For a bound on one job.
 
 _LIMIT = re.compile(r"MAX(JOB|PROC|NODE|MEM|PE)S?(?:PER(USER|GROUP|ACCOUNT)|\[(USER|GROUP|ACCOUNT|ACCT)(?::(.+))?\])?")
 _LIMIT_FIELDS = {"JOB": "runningJobs", "PROC": "cpus", "PE": "cpus", "NODE": "nodes", "MEM": "memory"}
+_ZERO = "Maui read a limit of 0 as unset"
 _PER_JOB = {
     "MAX.WCLIMIT": "perJob.max.walltime",
     "MIN.WCLIMIT": "perJob.min.walltime",
@@ -64,23 +66,30 @@ def _translate_target(draft: Draft, setting: Setting) -> None:
         setting.unsupported("a target is at most 100 per cent, so its jobs gain less priority than they did")
 
 
-def hard_limit(setting: Setting) -> int | None:
+def _soft_and_hard(setting: Setting) -> tuple[int, int]:
     soft, _, hard = setting.value.upper().replace("INFINITY", "-1").partition(",")
-    low, high = (values.integer(setting, text, signed=True) for text in (soft, hard or soft))
+    return values.integer(setting, soft, signed=True), values.integer(setting, hard or soft, signed=True)
+
+
+def _hard_limit(setting: Setting, field: str) -> int | None:
+    low, high = _soft_and_hard(setting)
+    if not high:
+        setting.not_needed(_ZERO)
+        return None
     if low >= 0 and not 0 <= high <= low:
         setting.unsupported(f"there are no soft limits: only the hard limit holds, and jobs may pass {low}")
     if high < 0:
         setting.not_needed("it means no limit")
         return None
-    if not high:
-        setting.warn("A limit of 0 lets no job through. Remove it if Maui read 0 as no limit.")
+    warn_of_idling(setting, field, high)
     return high
 
 
 def _translate_limit(migration: Migration, draft: Draft, kind: str, match: re.Match[str], setting: Setting) -> None:
-    if (most := hard_limit(setting)) is None:
+    field = _LIMIT_FIELDS[match[1]]
+    if (most := _hard_limit(setting, field)) is None:
         return
-    field, most = _LIMIT_FIELDS[match[1]], most * MIB if match[1] == "MEM" else most
+    most *= MIB if field == "memory" else 1
     per = (match[2] or match[3] or "").title().replace("Acct", "Account")
     if match[1] == "PE":
         setting.unsupported("only CPUs count towards it, so jobs with much memory get more than they did")
@@ -145,7 +154,17 @@ def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: st
         setting.unsupported(effect)
 
 
+def _drop_unset_class_limits(config: Config) -> None:
+    """A class's limit of 0 must not hide that of CLASSCFG[DEFAULT]."""
+    for section in config.sections["CLASSCFG"].values():
+        for name, (*_, setting) in list(section.attributes.items()):
+            if _LIMIT.fullmatch(name) and not _soft_and_hard(setting)[1]:
+                setting.not_needed(_ZERO)
+                del section.attributes[name]
+
+
 def translate_credentials(migration: Migration, config: Config) -> None:
+    _drop_unset_class_limits(config)
     for kind in (*TABLES, "CLASSCFG"):
         for draft, section in targets_of(migration, config, kind):
             for name, settings in section.attributes.items():
@@ -157,6 +176,6 @@ def translate_credentials(migration: Migration, config: Config) -> None:
                 continue
             if (switch := config.one(f"MAX{what}PER{who}POLICY")) and not values.boolean(switch):
                 count.not_needed("its policy was off")
-            elif (most := hard_limit(count)) is not None:
+            elif (most := _hard_limit(count, _LIMIT_FIELDS[what])) is not None:
                 anyone = migration.policy.entry(TABLES[f"{who}CFG"], "*")
                 anyone.tighten(count, f"limits.{_LIMIT_FIELDS[what]}", most)

@@ -4,6 +4,7 @@ import re
 
 from windlass.importers import values
 from windlass.importers.draft import Draft
+from windlass.importers.limits import warn_of_idling
 from windlass.importers.migration import Migration
 from windlass.importers.source import Setting
 from windlass.importers.torque.qmgr import Holder
@@ -25,6 +26,10 @@ _COUNTS = {
 _ENTITY = re.compile(r"\[\s*([ougp])\s*:\s*([^\s=\]]+)\s*=\s*([^\s\]]+)\s*\]")
 _KINDS = {"u": "User", "g": "Group", "p": "Account"}
 _ARRAYS = "PBS counted each member of an array towards this limit. Here an array counts as one job."
+_AVAILABLE_NODES = (
+    "Torque's pbs_sched limited running jobs by nodect, and PBS Pro only if sched_config listed it. Many sites set it "
+    "just to let qsub accept large jobs: if so, remove the limit. Give --maui if the site ran Maui, which ignored it."
+)
 
 
 def _amount(setting: Setting, field: str, text: str | None = None) -> int:
@@ -139,6 +144,7 @@ def _translate_entity_limit(migration: Migration, draft: Draft, setting: Setting
         draft.tighten(setting, f"limits.per{_KINDS[scope]}.{field}", most)
     else:
         migration.limit_one_in_queue(setting, draft, _KINDS[scope], name, field, most)
+    warn_of_idling(setting, field, most)
     if scope == "p":
         setting.warn("Projects become accounts. A job that names no account is not held to this limit.")
 
@@ -151,8 +157,7 @@ def _translate_limit(migration: Migration, draft: Draft, name: str, setting: Set
         setting.not_needed("it limited jobs in transit, and routing takes no time")
     elif name in _COUNTS:
         draft.tighten(setting, f"limits.{_COUNTS[name]}", values.integer(setting))
-        if not values.integer(setting):
-            setting.warn("A limit of 0 lets no job through. Remove it if the old scheduler read 0 as no limit.")
+        warn_of_idling(setting, _COUNTS[name], values.integer(setting))
     elif attribute.endswith("_soft"):
         setting.unsupported("there are no soft limits: jobs above it are neither held back nor preempted")
     elif name in ("max_run", "max_queued", "queued_jobs_threshold"):
@@ -166,8 +171,14 @@ def _translate_limit(migration: Migration, draft: Draft, name: str, setting: Set
         setting.unsupported(f"the {resource} that waiting jobs ask for is not limited, only their number can be")
     elif attribute == "max_run_res" and field:
         _translate_entity_limit(migration, draft, setting, field)
+    elif attribute == "resources_available" and migration.has_maui:
+        setting.not_needed("Maui did not read it")
+        setting.warn("Under Maui resources_available did not limit running jobs. It does not limit them here.")
     elif attribute in totals and field:
-        draft.tighten(setting, f"limits.{totals[attribute]}{field}", _amount(setting, field))
+        draft.tighten(setting, f"limits.{totals[attribute]}{field}", most := _amount(setting, field))
+        warn_of_idling(setting, field, most)
+        if attribute == "resources_available" and field == "nodes":
+            setting.warn(_AVAILABLE_NODES)
     elif attribute in (*totals, "max_run_res"):
         setting.unsupported(f"the {resource} of running jobs is not counted or limited")
     if name in ("max_queuable", "max_user_queuable", "max_queued"):
