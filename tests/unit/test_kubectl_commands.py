@@ -1,6 +1,7 @@
 """No command that Windlass prints or documents can reach another project's kind of the same name.
 
-kubectl gives `job` to batch/v1, and may give `queue` to Volcano, `nodepool` to Karpenter and `reservation` to Koordinator.
+kubectl gives `job` to batch/v1. It may give `queue` to Volcano, `nodepool` to Karpenter and `reservation` to
+Koordinator.
 """
 
 import ast

@@ -54,5 +54,7 @@ def import_site(
         translate_yarn(migration, tree)
     objects = migration.finish()
 
-    sources = filter(None, (qmgr, nodes, maui, yarn))
+    sources = list(filter(None, (qmgr, nodes, maui, yarn)))
+    for source in sources:
+        source.warn_of_unusual_spaces()
     return Imported(objects, Report([setting for source in sources for setting in source.settings], migration.notes))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from windlass.api.manifests import ManifestError
+from windlass.policy.lint.access import misleading_characters, name_characters, reveal
 
 LARGEST_FILE = 4 * 2**20
 LONGEST_LINE = 65_536
@@ -93,7 +94,7 @@ class Setting:
         self.warnings[text] = None
 
     def error(self, cause: str) -> ManifestError:
-        return ManifestError(f"{self.file}:{self.line}: {clipped(self.text, 120)}: {cause}")
+        return self.source.error(self.line, f"{clipped(self.text, 120)}: {cause}")
 
 
 class Source:
@@ -104,15 +105,45 @@ class Source:
         self.data = data
         self.settings: list[Setting] = []
         self.effects = self.comparisons = 0
+        # By line: its misleading characters, and those of them that a setting has kept.
+        self._misleading: dict[int, list[str]] = {}
+        self._kept: dict[int, set[str]] = {}
 
     def error(self, line: int, cause: str) -> ManifestError:
-        return ManifestError(f"{self.name}:{line}: {cause}")
+        found = self._misleading.get(line)
+        hint = f" (the line has {name_characters(found)})" if found else ""
+        return ManifestError(f"{self.name}:{line}: {cause}{hint}")
 
-    def add(self, line: int, text: str, value: str = "") -> Setting:
+    def add(self, line: int, text: str, value: str = "", *, is_prose: bool = False) -> Setting:
+        """Prose, such as a queue's comment, may hold any character."""
         if len(self.settings) == MOST_SETTINGS:
             raise self.error(line, f"the file is over the limit of {MOST_SETTINGS:,} settings")
-        self.settings.append(Setting(self, line, clipped(text, 200), value))
-        return self.settings[-1]
+        self.settings.append(setting := Setting(self, line, clipped(text, 200), value))
+        if found := misleading_characters(text):
+            self._kept.setdefault(line, set()).update(found)
+        if found and not is_prose:
+            word = next(word for word in re.split(r'[ \t\n,="]', text) if found[0] in word)
+            setting.warn(
+                f'"{clipped(reveal(word), 120)}" has {name_characters(found)}. As in the old system, that is part of '
+                "the word and separates nothing. If it is a mistake, retype it and import again."
+            )
+        return setting
+
+    def note_characters(self, line: int, text: str) -> None:
+        """Takes a line as it was written, before a reader splits or trims it."""
+        if found := misleading_characters(text):
+            self._misleading[line] = list(dict.fromkeys([*self._misleading.get(line, ()), *found]))
+
+    def warn_of_unusual_spaces(self) -> None:
+        """Of those that the reader took for plain ones, between the words of a command or round a value."""
+        for line, setting in {setting.line: setting for setting in reversed(self.settings)}.items():
+            if spaces := [
+                c for c in self._misleading.get(line, ()) if c.isspace() and c not in self._kept.get(line, ())
+            ]:
+                setting.warn(
+                    f"The line has {name_characters(spaces)}, which the import reads as a plain space. "
+                    "The old system did not, so the setting may not have held there."
+                )
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that is not blank or a comment, joined with those that continue it, and its number."""
@@ -122,6 +153,7 @@ class Source:
             raise self.error(MOST_LINES + 1, f"the file is over the limit of {MOST_LINES:,} lines")
         first, text = 0, ""
         for number, line in enumerate([*physical, ""], 1):
+            self.note_characters(first or number, line.partition("#")[0])
             line = line.strip()
             if not text and line.startswith("#"):
                 continue

@@ -1,6 +1,7 @@
 """Numbers, sizes and times as the old systems spelled them. A value that is none of these stops the import."""
 
 import re
+import string
 
 from windlass.importers.source import Setting
 
@@ -60,6 +61,11 @@ def maui_seconds(setting: Setting, text: str | None = None) -> int:
     return _seconds(fields)
 
 
+def trimmed(name: str) -> str:
+    """The old systems knew only ASCII's white space. To them a no-break space was part of a name."""
+    return name.strip(string.whitespace)
+
+
 def words(text: str, separators: str = ",") -> list[str]:
-    """The distinct entries of a list, which white space separates too."""
-    return list(dict.fromkeys(filter(None, re.split(rf"[\s{re.escape(separators)}]+", text))))
+    """The distinct entries of a list, which ASCII's white space separates too."""
+    return list(dict.fromkeys(filter(None, re.split(rf"[\s{re.escape(separators)}]+", text, flags=re.ASCII))))

@@ -22,7 +22,7 @@ _FALSE_RANGE = re.compile(r"\[[^][]{0,40}(?:[0-9]{2}-[0-9]|[0-9]-[0-9]{2})")
 
 def _patterns(text: str) -> list[str]:
     """Commas and white space separate patterns, except inside brackets and braces."""
-    return re.findall(r"(?:\[[^][]*\]|\{[^{}]*\}|[^,\s])+", text)
+    return re.findall(r"(?:\[[^][]*\]|\{[^{}]*\}|[^,\s])+", text, re.ASCII)
 
 
 def _compile(setting: Setting, pattern: str) -> "re2._Regexp":

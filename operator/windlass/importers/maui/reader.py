@@ -17,7 +17,7 @@ _OLD_FORM = re.compile(
     r"(SR)(ACCESS|[A-Z]+LIST|DAYS|DEPTH|W?(?:START|END)TIME|FEATURES|FLAGS|MAXTIME|PERIOD|TASKCOUNT|RESOURCES|TPN"
     r"|PARTITION|PRIORITY|CHARGEACCOUNT|TIMELOGIC)|(QOS)(PRIORITY|FLAGS|QTWEIGHT|XFWEIGHT)"
 )
-_SECRET = re.compile(r"""(KEY|SECRET) ?= ?(?:"[^"]*"|'[^']*'|\S+)""", re.IGNORECASE)
+_SECRET = re.compile(r"""(KEY|SECRET)(?u:\s*=\s*)(?:"[^"]*"|'[^']*'|\S+)""", re.IGNORECASE | re.ASCII)
 _POLICY_WORD = re.compile(r"[A-Z]+(?:WEIGHT|CAP|POLICY|DEPTH)|ADMIN[12]|FS[A-Z]+|SYSTEM[A-Z]+|SERVERMODE|[A-Z]+PRIO.*")
 
 
@@ -109,7 +109,7 @@ def read_maui(source: Source) -> Config:
             _read_section(source, config, line, name, index, value)
             continue
         # These lines can hold a shared secret, which must not reach the report.
-        shown = _SECRET.sub(r"\1=...", " ".join(value.split()))
+        shown = _SECRET.sub(r"\1=...", re.sub(r"[ \t]+", " ", value))
         setting = source.add(line, f"{name}{f'[{index}]' if index else ''} {shown}".strip(), value)
         _warn_of_case(setting, name)
         if old := _OLD_FORM.fullmatch(name.upper()):

@@ -138,7 +138,10 @@ class _Reader:
         if not match or _ASSIGNMENT.match(rest) or (verb == "unset" and (kind == "server" or match.end() == len(rest))):
             names = self.active.get(kind, [])
         else:
-            names, rest = [name.partition("@")[0] for name in values.words(match[0])], rest[match.end() :]
+            names, rest = (
+                [name.partition("@")[0] for name in values.words(" ".join(match[0].split()))],
+                rest[match.end() :],
+            )
         if kind != "server" and not (names and all(names)):
             raise self.source.error(self.line, f'expected the name of a {kind} after "{verb} {kind}"')
         return [""] if kind == "server" else names, rest
@@ -199,12 +202,13 @@ class _Reader:
     def _assign(self, holder: Holder, text: str, name: str, operator: str, value: str) -> None:
         limits = bool(_ENTITY_LIMITS.fullmatch(name))
         if limits or name == "acl_groups":  # A group's name can hold a space.
-            entries = [entry.strip() for entry in value.split(",") if entry.strip()]
+            entries = list(filter(None, map(values.trimmed, value.split(","))))
         elif _LISTS.fullmatch(name):
             # Some dumps join hosts with "+". At the start of an entry it means "allow".
             entries = values.words(re.sub(r"(?<=[\w*\]])\+(?=[\w*])", ",", value) if "hosts" in name else value)
         else:
-            self._assign_single(holder, self.source.add(self.line, f"{text} {value}", value), name, operator)
+            setting = self.source.add(self.line, f"{text} {value}", value, is_prose=name in ("comment", "note"))
+            self._assign_single(holder, setting, name, operator)
             return
         settings = [self.source.add(self.line, f"{text} {entry}", entry) for entry in entries]
         if not settings:

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from windlass.importers import values
 from windlass.importers.draft import Draft
 from windlass.importers.source import Setting
 from windlass.importers.yarn.reader import YarnQueue
@@ -20,11 +21,11 @@ class Grant(NamedTuple):
 
 
 def _names(setting: Setting, half: str) -> list[str]:
-    names = [name for name in map(str.strip, half.split(",")) if name]
+    names = [name for name in map(values.trimmed, half.split(",")) if name]
     for name in names:
         if len(name) > 253 or re.search(r"[\x00-\x1f\x7f]", name):
             raise setting.error("a name has at most 253 characters, on one line: is a comma missing?")
-        if re.search(r"\s", name):
+        if " " in name:
             setting.warn(f'Only commas separate names, so "{name}" is one name. It is imported so.')
         # Each of these was a plain name in YARN, and could mean more here.
         if len(names) > 1 and name == "*":
@@ -49,7 +50,7 @@ def read_grant(queue: YarnQueue, key: str) -> Grant | None:
     if not setting.value:
         setting.warn("Hadoop read an empty value as unset. Here it names nobody, as a single space did.")
     setting.not_needed("it grants nothing that a leaf queue does not have already")
-    return Grant(queue, key, setting, users, groups, "*" in (first.strip(), second.strip()))
+    return Grant(queue, key, setting, users, groups, "*" in map(values.trimmed, (first, second)))
 
 
 def _write(draft: Draft, field: str, grants: list[Grant]) -> None:

@@ -41,7 +41,7 @@ def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue,
     mappings: list[Json] = []
     for rule in filter(str.strip, setting.value.split(",")) if setting else ():
         assert setting
-        kind, who, queue = parts = [*map(str.strip, rule.split(":")), "", ""][:3]
+        kind, who, queue = parts = [*map(values.trimmed, rule.split(":")), "", ""][:3]
         if kind not in ("u", "g") or not all(parts) or rule.count(":") != 2:
             raise setting.error(f'"{clipped(rule.strip())}" is neither u:user:queue nor g:group:queue')
         if destination := _destination(setting, queue, leaves):

@@ -117,6 +117,7 @@ class _Properties:
         if tag != "property":
             return
         name, value, final = ("".join(self._parts.get(key, ())) for key in ("name", "value", "final"))
+        self._source.note_characters(self._line, name + value)
         if not (name := name.strip()):
             raise self._source.error(self._line, "a <property> has no <name>")
         if len(name) + len(value) > LONGEST_LINE:
