@@ -132,3 +132,80 @@ def test_labelled_nodes_are_open_only_to_queues_that_have_the_label():
     nodes = [builders.node("plain"), builders.node("gpu", labels={"pool.windlass.dev/gpu": "true"})]
     site = Site(Import(yarn=xml({"root.queues": "a,b,c"} | labels)).reread(), nodes)
     assert [[host.name for host in site.hosts_of(name)] for name in "abc"] == [["plain"], ["gpu", "plain"], ["gpu"]]
+
+
+LABELS, DEFAULT_LABEL = "accessible-node-labels", "default-node-label-expression"
+LIFETIME = "maximum-application-lifetime"
+
+# A sentence -> the properties, and the verdict on the last of them.
+VERDICTS = {
+    "a label that is also the default": (
+        {f"root.p.leaf.{DEFAULT_LABEL}": "GPU", f"root.p.leaf.{LABELS}": "GPU"},
+        "translated",
+    ),
+    "a parent's label that is the default": (
+        {f"root.p.leaf.{DEFAULT_LABEL}": "GPU", f"root.p.{LABELS}": "GPU"},
+        "translated",
+    ),
+    "every label, of which there is one": (
+        {f"root.p.{DEFAULT_LABEL}": "GPU", f"root.p.leaf.{LABELS}": "*"},
+        "translated",
+    ),
+    "every label, and no default": ({f"root.{LABELS}.GPU.capacity": 100, f"root.p.leaf.{LABELS}": "*"}, "unsupported"),
+    "every label, where there is none": ({f"root.p.leaf.{LABELS}": "*"}, "not needed"),
+    "no label, in place of the parent's": ({f"root.p.{LABELS}": "GPU", f"root.p.leaf.{LABELS}": " "}, "translated"),
+    "no default, in place of the parent's": (
+        {f"root.p.{DEFAULT_LABEL}": "GPU", f"root.p.leaf.{DEFAULT_LABEL}": ""},
+        "translated",
+    ),
+    "preemption turned on again": (
+        {"root.p.disable_preemption": "true", "root.p.leaf.disable_preemption": "false"},
+        "translated",
+    ),
+    "a lifetime of 0 lifts the parent's": ({f"root.p.{LIFETIME}": 60, f"root.p.leaf.{LIFETIME}": 0}, "translated"),
+    "a lifetime of -1 takes the parent's": ({f"root.p.leaf.{LIFETIME}": -1, f"root.p.{LIFETIME}": 60}, "translated"),
+    "a count of -1 takes the general one": (
+        {"root.p.leaf.maximum-applications": -1, "global-queue-max-application": 9},
+        "translated",
+    ),
+    "a general factor lifted": (
+        {"root.p.leaf.capacity": 100, "user-limit-factor": 2, "root.p.leaf.user-limit-factor": -1},
+        "translated",
+    ),
+    "a general factor that no leaf takes": (
+        {"root.p.leaf.user-limit-factor": -1, "user-limit-factor": 2},
+        "not needed",
+    ),
+    "a general count that no leaf takes": ({"root.p.leaf.max-parallel-apps": 1, "max-parallel-apps": 2}, "not needed"),
+    "one user's exemption": ({"user.max-parallel-apps": 2, "user.ann.max-parallel-apps": 2**31 - 1}, "unsupported"),
+    "ordering by priority": ({"root.p.leaf.priority": 5, "root.ordering-policy": "priority-utilization"}, "translated"),
+    "a leaf's setting on a parent": ({"root.p.minimum-user-limit-percent": 25}, "not needed"),
+    "root's priority": ({"root.priority": 0}, "not needed"),
+    "a user's weight of 1": ({"root.p.leaf.user-settings.ann.weight": "1.0"}, "not needed"),
+}
+
+
+@pytest.mark.parametrize(("properties", "verdict"), VERDICTS.values(), ids=VERDICTS)
+def test_the_report_says_what_became_of_a_setting(properties, verdict):
+    done = Import(yarn=xml(TREE | properties))
+    assert f": {verdict}: {list(properties)[-1]} = " in done.report
+    if verdict == "not needed":
+        assert Import(yarn=xml(TREE | dict(list(properties.items())[:-1]))).result.objects == done.result.objects
+
+
+def test_a_setting_of_the_whole_cluster_is_not_called_inert():
+    text = xml(TREE | {"maximum-allocation-vcores": 4}).replace("capacity.maximum", "maximum")
+    assert Import(yarn=text).unsupported == ['yarn.scheduler.maximum-allocation-vcores = "4"']
+
+
+@pytest.mark.parametrize(
+    ("properties", "warning"),
+    [
+        ({"root.p.leaf.priority": 5}, "only under the ordering-policy priority-utilization"),
+        ({"queue-mappings": "u:ann:leaf", "mapping-rule-format": "json"}, "used the JSON rules in place of these"),
+        ({"root.p.leaf.capacity": 100, f"root.p.{DEFAULT_LABEL}": "GPU"}, "was a share of the unlabelled nodes"),
+        ({f"root.p.{DEFAULT_LABEL}": "GPU", f"root.p.{LABELS}": "SSD"}, "YARN refused a default label"),
+    ],
+)
+def test_what_counts_here_but_did_not_in_yarn_is_warned_of(properties, warning):
+    assert warning in Import(yarn=xml(TREE | properties)).warnings

@@ -69,6 +69,13 @@ class Draft:
         setting.translated(self.field(path))
         return True
 
+    def leave_unset(self, setting: Setting, path: str, reason: str, *, overrides: bool) -> None:
+        """For a value that an unset field says. It had an effect only if it kept another from being inherited."""
+        if overrides:
+            setting.translated(f"{self.field(path)} (unset, in place of the inherited value)")
+        else:
+            setting.not_needed(reason)
+
     def tighten(self, setting: Setting, path: str, value: int, tightest: Callable[[int, int], int] = min) -> bool:
         """For a limit that several settings may give, all of which held."""
         earlier = self.get(path)

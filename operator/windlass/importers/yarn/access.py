@@ -49,8 +49,13 @@ def read_grant(queue: YarnQueue, key: str) -> Grant | None:
         setting.warn("The value is indented, and a leading space means groups only. It is imported so.")
     if not setting.value:
         setting.warn("Hadoop read an empty value as unset. Here it names nobody, as a single space did.")
-    setting.not_needed("it grants nothing that a leaf queue does not have already")
-    return Grant(queue, key, setting, users, groups, "*" in map(values.trimmed, (first, second)))
+    everyone = "*" in map(values.trimmed, (first, second))
+    setting.not_needed(
+        "a list further down decides for every leaf queue"
+        if everyone
+        else "it grants nothing that a leaf queue does not have already"
+    )
+    return Grant(queue, key, setting, users, groups, everyone)
 
 
 def _write(draft: Draft, field: str, grants: list[Grant]) -> None:

@@ -106,7 +106,8 @@ def translate_user_limit(leaf: YarnQueue, draft: Draft, general: dict[str, Setti
                 'Here one user may borrow too, until you set spec.capacity.perUser, such as {cpus: "100%"}.'
             )
     elif (factor := values.number(setting)) < 0:
-        setting.not_needed("it means no limit")
+        overrides = general.get("user-limit-factor", setting).value != setting.value
+        draft.leave_unset(setting, "capacity.perUser", "it means no limit", overrides=overrides)
     elif not guarantee:
         setting.unsupported("a multiple of no guarantee would refuse every job, so only the maximum holds a user")
     else:

@@ -49,6 +49,8 @@ def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue,
             mappings.append({**match, "queue": destination, "override": override or None})
     if setting and mappings:
         migration.policy.put(setting, "queueMappings", mappings)
+        if (form := tree.general.get("mapping-rule-format")) and form.value == "json":
+            setting.warn("With mapping-rule-format json, YARN used the JSON rules in place of these. Here these hold.")
         if switch:
             switch.translated(migration.policy.field("queueMappings[].override"))
         if default and not override:

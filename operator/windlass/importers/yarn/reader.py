@@ -33,6 +33,10 @@ class YarnQueue:
     def inherited(self, key: str) -> Setting | None:
         return next((queue.settings[key] for queue in self.lineage() if key in queue.settings), None)
 
+    def overrides(self, key: str) -> bool:
+        """Whether the nearest value for the key differs from the one that it hides."""
+        return len({*[queue.settings[key].value for queue in self.lineage() if key in queue.settings][:2]}) > 1
+
     def descendants(self) -> Iterator["YarnQueue"]:
         for child in self.children:
             yield child

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from windlass.importers import values
 from windlass.importers.draft import Draft
 from windlass.importers.migration import Migration
 from windlass.importers.source import Setting
-from windlass.importers.yarn import access, capacity
+from windlass.importers.yarn import access, capacity, labels
 from windlass.importers.yarn.mappings import translate_mappings
 from windlass.importers.yarn.reader import Tree, YarnQueue
 
@@ -20,7 +21,7 @@ _OTHER_KEYS = (
     (r"resource-calculator", ".*", "a share counts both CPUs and memory"),
     (r"minimum-user-limit-percent", r"100(?:\.0*)?", "users get no equal parts of a queue; fair share can even them"),
     (r"ordering-policy", "fifo|utilization", "jobs go by priority, which grows with waiting, not by use so far"),
-    (r"ordering-policy\..*|user-settings\..*", "false", "jobs and users are not weighted within a queue"),
+    (r"ordering-policy\..*|user-settings\..*", r"false|1(?:\.0*)?", "jobs and users are not weighted within a queue"),
     (r"acl_application_max_priority", r"\*", "it does not bound the priority that a job asks for"),
     (r"default-application-priority", "0", "a job that asks for no priority has 0"),
     (r"acl_.*_reservations|acl_administer_jobs", ".*", "RBAC and spec.administer decide this"),
@@ -33,7 +34,12 @@ _OTHER_KEYS = (
     (r"mapping-rule-.*|workflow-priority-mappings.*", "legacy|false|", "only the rules in queue-mappings apply"),
 )
 _QUEUE_KEY = re.compile(r".+\.(?:(?:maximum-)?capacity|state|queues|acl_\w+|[a-z-]*user-limit-\w+|maximum-a[a-z-]+)")
-_FOR_LEAVES = ("user-limit-factor", "maximum-applications", "minimum-user-limit-percent", "ordering-policy")
+_FOR_LEAVES = ("user-limit-factor", "maximum-applications", "minimum-user-limit-percent")
+_INHERITED = re.compile(
+    r"queues|[a-z-]+-lifetime|disable_preemption|.*node-label.*|maximum-allocation-vcores|user-limit-factor"
+    r"|max-parallel-apps|global-queue-max-application"
+)
+_BY_PRIORITY = "priority-utilization"
 
 
 def _declare(migration: Migration, tree: Tree) -> dict[YarnQueue, Draft]:
@@ -58,11 +64,33 @@ def _declare(migration: Migration, tree: Tree) -> dict[YarnQueue, Draft]:
     return drafts
 
 
-def _put_limit(draft: Draft, setting: Setting | None, path: str, *, unlimited: int = -1) -> None:
+def _put_limit(
+    draft: Draft, setting: Setting | None, path: str, *, unlimited: int = -1, overrides: bool = False
+) -> None:
     if setting and (value := values.integer(setting, signed=True)) > unlimited and value < 2**31 - 1:
         draft.tighten(setting, path, value)
     elif setting:
-        setting.not_needed("it means no limit")
+        draft.leave_unset(setting, path, "it means no limit", overrides=overrides)
+
+
+def _first_stated(settings: Iterable[Setting | None]) -> tuple[Setting | None, bool]:
+    """The nearest setting that is not negative, which meant "inherit", and whether it hides another."""
+    stated = []
+    for setting in filter(None, settings):
+        if values.integer(setting, signed=True) < 0:
+            setting.not_needed("a negative value is the same as none")
+        else:
+            stated.append(setting)
+    return stated[0] if stated else None, len({setting.value for setting in stated[:2]}) > 1
+
+
+def _translate_priority(queue: YarnQueue, draft: Draft, setting: Setting) -> None:
+    draft.put(setting, "priority", priority := values.integer(setting, signed=True))
+    ordering = queue.lineage()[1].inherited("ordering-policy")
+    if ordering and ordering.value == _BY_PRIORITY:
+        ordering.translated(draft.field("priority"))
+    elif priority:
+        setting.warn(f"YARN ordered queues by priority only under the ordering-policy {_BY_PRIORITY}. Here it counts.")
 
 
 def _translate_queue(tree: Tree, queue: YarnQueue, draft: Draft) -> None:
@@ -73,52 +101,32 @@ def _translate_queue(tree: Tree, queue: YarnQueue, draft: Draft) -> None:
             raise setting.error("expected RUNNING or STOPPED")
         draft.put(setting, "enabled", setting.value.upper() == "RUNNING" and draft.get("enabled") is not False)
     if priority := queue.settings.get("priority"):
-        draft.put(priority, "priority", values.integer(priority, signed=True))
-    _put_limit(draft, queue.settings.get("max-parallel-apps"), "limits.runningJobs")
+        _translate_priority(queue, draft, priority)
+    if queue.children:
+        _put_limit(draft, queue.settings.get("max-parallel-apps"), "limits.runningJobs")
     capacity.translate_maximum(queue, draft)
 
 
 def _translate_leaf(tree: Tree, leaf: YarnQueue, draft: Draft) -> None:
     capacity.translate_user_limit(leaf, draft, tree.general)
-    most = leaf.settings.get("maximum-applications") or tree.general.get("global-queue-max-application")
+    most, _ = _first_stated(
+        [leaf.settings.get("maximum-applications"), tree.general.get("global-queue-max-application")]
+    )
     _put_limit(draft, most, "limits.queuedJobs")
-    if "max-parallel-apps" not in leaf.settings:
-        _put_limit(draft, tree.general.get("max-parallel-apps"), "limits.runningJobs")
+    own, general = leaf.settings.get("max-parallel-apps"), tree.general.get("max-parallel-apps")
+    _put_limit(draft, own or general, "limits.runningJobs", overrides=bool(own and general))
     for key, path in (
         ("maximum-application-lifetime", "perJob.max.walltime"),
         ("default-application-lifetime", "defaults.walltime"),
         ("maximum-allocation-vcores", "perJob.max.ppn"),
     ):
-        _put_limit(draft, leaf.inherited(key), path, unlimited=0)
+        setting, overrides = _first_stated(queue.settings.get(key) for queue in leaf.lineage())
+        _put_limit(draft, setting, path, unlimited=0, overrides=overrides)
     if (setting := leaf.inherited("disable_preemption")) and values.boolean(setting):
         draft.put(setting, "capacity.reclaimable", False)
     elif setting:
-        setting.not_needed("queues can be reclaimed from, once the policy sets preemption.reclaim")
-
-
-def _translate_labels(migration: Migration, leaf: YarnQueue, draft: Draft) -> None:
-    """A node label is an exclusive partition: a dedicated pool."""
-    layout = migration.layout
-
-    def pool_for(setting: Setting, label: str) -> Draft:
-        pool = layout.with_property(setting, label)
-        pool.set("dedicated", True)
-        layout.select_by_label(setting, pool, f'The file does not say which nodes have the label "{label}"')
-        return pool
-
-    default, accessible = leaf.inherited("default-node-label-expression"), leaf.inherited("accessible-node-labels")
-    for setting in filter(None, (default, accessible)):
-        setting.not_needed("it names no label for a queue that takes jobs")
-    # Root had every label, whatever its own list said.
-    own = accessible and accessible is not leaf.lineage()[-1].settings.get("accessible-node-labels")
-    labels = [label for label in values.words(accessible.value) if label != "*"] if accessible and own else []
-    if default and default.value:
-        layout.bind(default, draft, [pool_for(default, default.value)])
-        if accessible and set(labels) - {default.value}:
-            accessible.unsupported("the queue keeps to the nodes of its default label")
-    elif accessible and labels:
-        layout.bind(accessible, draft, [*layout.every_node, *(pool_for(accessible, label) for label in labels)])
-        accessible.warn("Here any job in the queue may land on labelled nodes. A job asks for them as a property.")
+        reason = "queues can be reclaimed from, once the policy sets preemption.reclaim"
+        draft.leave_unset(setting, "capacity.reclaimable", reason, overrides=leaf.overrides("disable_preemption"))
 
 
 def _translate_general(migration: Migration, tree: Tree) -> None:
@@ -129,24 +137,32 @@ def _translate_general(migration: Migration, tree: Tree) -> None:
     _put_limit(policy, tree.root.settings.get("max-parallel-apps"), "limits.runningJobs")
     for key, setting in tree.general.items():
         if match := re.fullmatch(r"user\.(?:(.+)\.)?max-parallel-apps", key):
-            _put_limit(policy.entry("users", match[1] or "*"), setting, "limits.runningJobs")
-    for key in ("capacity", "maximum-capacity"):
+            _put_limit(entry := policy.entry("users", match[1] or "*"), setting, "limits.runningJobs")
+            if match[1] and entry.get("limits.runningJobs") is None and "user.max-parallel-apps" in tree.general:
+                setting.unsupported("one user cannot be exempt from the limit for all: give this one a high number")
+    for key in ("capacity", "maximum-capacity", "priority"):
         if setting := tree.root.settings.get(key):
             setting.not_needed("root is always the whole cluster")
 
 
 def _account_for_the_rest(key: str, setting: Setting, queue: YarnQueue | None) -> None:
+    if queue and queue.children and key in _FOR_LEAVES:
+        setting.not_needed("YARN read it only on leaf queues")
+        return
+    if queue and queue.children and key == "ordering-policy":
+        setting.not_needed("on a parent it only chose whether queues' priorities count, and it makes none count")
+        return
     for pattern, harmless, text in _OTHER_KEYS:
         if re.fullmatch(pattern, key):
             needless = re.fullmatch(harmless, setting.value.strip(), re.IGNORECASE | re.DOTALL)
             (setting.not_needed if needless else setting.unsupported)(text)
             return
-    if _QUEUE_KEY.fullmatch(key):
+    if key.startswith("yarn."):
+        setting.unsupported("only the capacity scheduler's own settings are imported, so what it set is lost")
+    elif _QUEUE_KEY.fullmatch(key):
         setting.not_needed("YARN ignored it")
         setting.warn("This names a queue that no list of queues has, or leaves out root, so it was inert.")
-    elif queue and queue.children and key in _FOR_LEAVES:
-        setting.not_needed("YARN read it only on leaf queues")
-    elif key == "queues" or re.fullmatch(r".*-lifetime|disable_preemption|.*node-label.*|max.*-vcores", key):
+    elif _INHERITED.fullmatch(key):
         setting.not_needed("no leaf queue takes its value from it")
 
 
@@ -157,6 +173,7 @@ def translate_yarn(migration: Migration, tree: Tree) -> None:
     queues = [tree.root, *drafts]
     keys = (access.SUBMIT, access.ADMINISTER)
     grants = {queue: [grant for key in keys if (grant := access.read_grant(queue, key))] for queue in queues}
+    known_labels = labels.labels_of(tree)
     for queue in queues:
         capacity.translate_guarantees(queue, drafts)
     for queue, draft in drafts.items():
@@ -164,7 +181,7 @@ def translate_yarn(migration: Migration, tree: Tree) -> None:
         if not queue.children:
             access.translate_access(queue, draft, grants)
             _translate_leaf(tree, queue, draft)
-            _translate_labels(migration, queue, draft)
+            labels.translate_labels(migration.layout, queue, draft, known_labels)
     translate_mappings(migration, tree, drafts)
     _translate_general(migration, tree)
     for holder, settings in ((None, tree.general), *((queue, queue.settings) for queue in queues)):
