@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 
 from windlass.api.manifests import ManifestError
 from windlass.policy.lint.access import misleading_characters, name_characters, reveal
@@ -145,14 +146,21 @@ class Source:
                     "The old system did not, so the setting may not have held there."
                 )
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line that is not blank or a comment, joined with those that continue it, and its number."""
+    @cached_property
+    def text(self) -> str:
         # Old files have comments in old encodings. A bad byte matters only outside them: see `check_text`.
-        physical = re.split(r"\r\n|[\r\n]", self.data.decode("utf-8-sig", errors="replace"))
+        return re.sub(r"\r\n?", "\n", self.data.decode("utf-8-sig", errors="replace"))
+
+    def lines(self, part: str | None = None, start: int = 1) -> Iterator[tuple[int, str]]:
+        """Each line that is not blank or a comment, joined with those that continue it, and its number.
+
+        They are the whole file's, or those of a part of it that begins on line `start`.
+        """
+        physical = (self.text if part is None else part).split("\n")
         if len(physical) > MOST_LINES:
             raise self.error(MOST_LINES + 1, f"the file is over the limit of {MOST_LINES:,} lines")
         first, text = 0, ""
-        for number, line in enumerate([*physical, ""], 1):
+        for number, line in enumerate([*physical, ""], start):
             self.note_characters(first or number, line.partition("#")[0])
             line = line.strip()
             if not text and line.startswith("#"):

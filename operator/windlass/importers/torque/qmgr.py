@@ -1,13 +1,14 @@
 """Reads qmgr commands, and plays them through to the attributes that the server would end up with."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from windlass.api.access import is_host_pattern
 from windlass.importers import values
 from windlass.importers.source import Setting, Source, clipped
+from windlass.importers.torque import script
+from windlass.importers.torque.expansion import UNKNOWN
 
 # In the order in which a prefix is tried: "s s" is "set server".
 _VERBS = ("create", "delete", "set", "unset", "list", "print", "active", "import", "export", "quit", "exit")
@@ -20,6 +21,7 @@ _ENTITY_LIMITS = re.compile(r"(?:max_run|max_queued|queued_jobs_threshold)(?:_re
 _ASSIGNMENT = re.compile(r"(?<![^,\s])([A-Za-z_]\w*(?:\.[\w-]*\w)?)\s*([-+]?=)")
 _QUOTED = r"""(?<![^=,\s])(?:"[^"]*"|'[^']*')"""
 _NAMES = re.compile(r"""[^\s=,"']++(?:,\s*[^\s=,"']++)*+(?:\s+|$)""")
+_FILLED_IN = "a shell would fill in this command"
 _LONGEST_SUM = 4_096  # Of a value that "+=" adds to.
 
 
@@ -78,15 +80,6 @@ def _masked(text: str) -> str:
 
 def _commands(source: Source, line: int, text: str) -> Iterator[str]:
     text = re.sub(r"^(?:Qmgr:\s*|Max open servers: *[0-9]+$)", "", text)
-    if re.match(r"(?:sudo )?(?:\S*/)?qmgr\s", text):
-        # Many sites keep their configuration as a script of `qmgr -c` lines.
-        try:
-            arguments = shlex.split(text, comments=True)
-            text = arguments[arguments.index("-c") + 1]
-        except (ValueError, IndexError):
-            raise source.error(line, "expected qmgr -c and one command in quotes") from None
-        if re.search(r"[$`]", text):
-            raise source.error(line, "a shell would fill in this command: import the output of qmgr -c 'print server'")
     masked = _masked(text).partition("#")[0]
     source.check_text(line, text[: len(masked)])
     if '"' in masked or re.search(r"[=,]\s*'", masked):
@@ -131,6 +124,16 @@ class _Reader:
             self.source.add(self.line, command).unsupported("hooks do not run, so what they enforced is lost")
         else:
             self._change(verb, kind, rest, command)
+
+    def skip(self, command: str, doubt: str) -> None:
+        setting = self.source.add(self.line, command)
+        if script.is_query(command):
+            setting.not_needed("it changes nothing")
+            return
+        script.skip(setting, doubt)
+        if _expand("".join(command.split()[:1]), _VERBS) == "active":
+            # Later commands without a name must not land on the objects that were active before.
+            self.active |= {"queue": [], "node": []}
 
     def _split_names(self, verb: str, kind: str, rest: str) -> tuple[list[str], str]:
         match = _NAMES.match(rest)
@@ -246,10 +249,22 @@ class _Reader:
 
 def read_qmgr(source: Source) -> Dump:
     reader = _Reader(source)
-    for reader.line, text in source.lines():
-        for command in _commands(source, reader.line, text):
-            source.check_kind(reader.line, command, "--qmgr")
-            reader.run(command)
-    if not source.settings:
-        raise source.error(1, "there is no qmgr command in it: --qmgr takes the output of qmgr -c 'print server'")
+    is_script = script.is_script(source)
+    inputs = script.read_script(source) if is_script else [script.Input(1, source.text)]
+    doubts = [(given.line, given.doubt) for given in inputs if given.doubt]
+    is_empty = True
+    for given in inputs:
+        for reader.line, text in source.lines(given.text, given.line):
+            if doubt := given.doubt or (_FILLED_IN if is_script and UNKNOWN in text else ""):
+                doubts.append((reader.line, doubt))
+                reader.skip(text.replace(UNKNOWN, ""), doubt)
+                continue
+            for command in _commands(source, reader.line, text):
+                source.check_kind(reader.line, command, "--qmgr")
+                reader.run(command)
+                is_empty = False
+    if is_empty or not source.settings:
+        line, cause = min(doubts, default=(1, "there is no qmgr command in it"))
+        raise source.error(line, f"{cause}: --qmgr takes the output of qmgr -c 'print server'")
+    source.settings.sort(key=lambda setting: setting.line)
     return reader.dump
