@@ -145,6 +145,10 @@ def test_every_line_is_reported_under_its_own_number():
     ]
 
 
+def test_a_password_stays_out_of_the_report():
+    assert "export DB_PASSWORD=... ->" in Import(qmgr="export DB_PASSWORD='hush hush'\nqmgr -c 'c q a'").report
+
+
 SET = 'qmgr -c "set queue a priority = 1"'
 SET_TO_P = 'qmgr -c "set queue a priority = $P"'
 SKIPPED = {

@@ -17,6 +17,7 @@ MOST_ENTRIES = 10_000  # In one list.
 MOST_EFFECTS = 500_000
 MOST_COMPARISONS = 3_000_000
 
+_SECRET = re.compile(r"""(KEY|SECRET|PASSWORD|PASSWD|TOKEN)\s*=\s*(?:"[^"]*"|'[^']*'|(?a:\S+))""", re.IGNORECASE)
 _KINDS = {
     "--yarn": ("XML", re.compile("<")),
     "--qmgr": ("a qmgr command", re.compile(r"(?:create|set|c|s)\s+(?:queue|server|node|q|s|n)\s")),
@@ -41,6 +42,10 @@ class Verdict(IntEnum):
 
 def clipped(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[:most]}..."
+
+
+def without_secrets(text: str) -> str:
+    return _SECRET.sub(r"\1=...", text)
 
 
 @dataclass(eq=False)

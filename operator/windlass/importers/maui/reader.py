@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from windlass.api.access import is_host_pattern
 from windlass.importers.maui.parameters import is_known
-from windlass.importers.source import Setting, Source, clipped
+from windlass.importers.source import Setting, Source, clipped, without_secrets
 
 SECTIONS = ("USERCFG", "GROUPCFG", "ACCOUNTCFG", "CLASSCFG", "QOSCFG", "SYSCFG", "NODECFG", "SRCFG")
 DEFAULT = "DEFAULT"
@@ -17,7 +17,6 @@ _OLD_FORM = re.compile(
     r"(SR)(ACCESS|[A-Z]+LIST|DAYS|DEPTH|W?(?:START|END)TIME|FEATURES|FLAGS|MAXTIME|PERIOD|TASKCOUNT|RESOURCES|TPN"
     r"|PARTITION|PRIORITY|CHARGEACCOUNT|TIMELOGIC)|(QOS)(PRIORITY|FLAGS|QTWEIGHT|XFWEIGHT)"
 )
-_SECRET = re.compile(r"""(KEY|SECRET)(?u:\s*=\s*)(?:"[^"]*"|'[^']*'|\S+)""", re.IGNORECASE | re.ASCII)
 _POLICY_WORD = re.compile(r"[A-Z]+(?:WEIGHT|CAP|POLICY|DEPTH)|ADMIN[12]|FS[A-Z]+|SYSTEM[A-Z]+|SERVERMODE|[A-Z]+PRIO.*")
 
 
@@ -109,7 +108,7 @@ def read_maui(source: Source) -> Config:
             _read_section(source, config, line, name, index, value)
             continue
         # These lines can hold a shared secret, which must not reach the report.
-        shown = _SECRET.sub(r"\1=...", re.sub(r"[ \t]+", " ", value))
+        shown = without_secrets(re.sub(r"[ \t]+", " ", value))
         setting = source.add(line, f"{name}{f'[{index}]' if index else ''} {shown}".strip(), value)
         _warn_of_case(setting, name)
         if old := _OLD_FORM.fullmatch(name.upper()):

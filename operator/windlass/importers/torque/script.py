@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import dropwhile
 from typing import NamedTuple
 
-from windlass.importers.source import LARGEST_FILE, Setting, Source
+from windlass.importers.source import LARGEST_FILE, Setting, Source, without_secrets
 from windlass.importers.torque import shell
 from windlass.importers.torque.expansion import UNKNOWN, Variables
 from windlass.importers.torque.shell import Choice, Command, Function, Group, Loop, Step, Verbatim, Word
@@ -106,7 +106,7 @@ class _Script:
     def report(self, command: Command) -> Setting:
         """One entry, however often the command runs."""
         if command not in self._reports:
-            self._reports[command] = self._source.add(command.line, command.text, is_prose=True)
+            self._reports[command] = self._source.add(command.line, without_secrets(command.text), is_prose=True)
         return self._reports[command]
 
     @contextmanager
@@ -292,7 +292,7 @@ class _Script:
 
     def _account_for(self, command: Command, name: str, arguments: list[str]) -> None:
         setting = self.report(command)
-        setting.not_needed("it is the shell's, and gives qmgr no command")
+        setting.not_needed("it is a shell command, and not a setting")
         words = [*command.words, *filter(None, [command.input])]
         computed = (piece.text for word in words for piece in word.pieces if piece.kind == "computed")
         runs = [text for text in computed if re.search(r"qmgr\}?\s+[-<]|\|[^|]*qmgr", text, re.IGNORECASE)]
