@@ -41,7 +41,7 @@ def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue,
     mappings: list[Json] = []
     for rule in filter(str.strip, setting.value.split(",")) if setting else ():
         assert setting
-        kind, who, queue = parts = [*map(str.strip, rule.split(":")), "", ""][:3]
+        kind, who, queue = parts = [*map(values.trimmed, rule.split(":")), "", ""][:3]
         if kind not in ("u", "g") or not all(parts) or rule.count(":") != 2:
             raise setting.error(f'"{clipped(rule.strip())}" is neither u:user:queue nor g:group:queue')
         if destination := _destination(setting, queue, leaves):
@@ -49,6 +49,8 @@ def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue,
             mappings.append({**match, "queue": destination, "override": override or None})
     if setting and mappings:
         migration.policy.put(setting, "queueMappings", mappings)
+        if (form := tree.general.get("mapping-rule-format")) and form.value == "json":
+            setting.warn("With mapping-rule-format json, YARN used the JSON rules in place of these. Here these hold.")
         if switch:
             switch.translated(migration.policy.field("queueMappings[].override"))
         if default and not override:

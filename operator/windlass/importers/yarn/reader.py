@@ -33,6 +33,10 @@ class YarnQueue:
     def inherited(self, key: str) -> Setting | None:
         return next((queue.settings[key] for queue in self.lineage() if key in queue.settings), None)
 
+    def overrides(self, key: str) -> bool:
+        """Whether the nearest value for the key differs from the one that it hides."""
+        return len({*[queue.settings[key].value for queue in self.lineage() if key in queue.settings][:2]}) > 1
+
     def descendants(self) -> Iterator["YarnQueue"]:
         for child in self.children:
             yield child
@@ -117,6 +121,7 @@ class _Properties:
         if tag != "property":
             return
         name, value, final = ("".join(self._parts.get(key, ())) for key in ("name", "value", "final"))
+        self._source.note_characters(self._line, name + value)
         if not (name := name.strip()):
             raise self._source.error(self._line, "a <property> has no <name>")
         if len(name) + len(value) > LONGEST_LINE:
