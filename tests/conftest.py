@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support import images
 from tests.support.windlass import Windlass
 from windlass.sandbox import cluster
 
@@ -20,6 +21,13 @@ def real_sandbox(tmp_path_factory):
 def simulated_sandbox(tmp_path_factory):
     """Four simulated nodes of eight CPUs, sim-1 to sim-4."""
     yield from _sandbox(tmp_path_factory.mktemp("simulated"), nodes=0, simulated=4)
+
+
+@pytest.fixture(scope="session")
+def hpc_image(real_sandbox):
+    """The name of an image on the real nodes that has shells, OpenSSH and several MPIs."""
+    real_sandbox.import_image(images.mpi_archive())
+    return images.MPI
 
 
 @pytest.fixture(scope="session")

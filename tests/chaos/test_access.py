@@ -47,9 +47,15 @@ FORBIDDEN_AT_SUBMISSION = [
         for field in (
             *("nodeName", "schedulerName", "affinity", "tolerations", "priorityClassName"),
             *("resources", "securityContext", "hostNetwork", "containers"),
+            *("podDefaults", "runtimeClassName", "initContainers", "sidecars", "capabilities", "seccompProfile"),
+            *("appArmorProfile", "fsGroup", "hostUsers", "procMount", "injected"),
         )
     ),
     ({"template": {"labels": {"windlass.dev/job-uid": "x"}}}, "reserved"),
+    ({"template": {"annotations": {"k8s.v1.cni.cncf.io/networks": "fabric"}}}, "reserved"),
+    ({"template": {"volumeMounts": MOUNT}}, "not among volumes"),
+    ({"killDelay": "1h"}, "spec.execution.maxKillDelay"),
+    (volume(ephemeral={}), 'may not set "ephemeral"'),
     (volume(hostPath={"path": "/"}), 'may not set "hostPath"'),
     (volume(secret={"secretName": "s"}), 'may not use Secret "s"'),
     (volume(persistentVolumeClaim={"claimName": "c"}), 'may not use claim "c"'),
@@ -151,7 +157,13 @@ def attempts(ann):
     yield "namespace", ann.send("POST", Job.path(namespace="kube-public"), manifest("Job", "a")), "cannot create"
     for kind, model in KINDS.items():
         if not model.namespaced:
-            yield kind, ann.send("PATCH", model.path("default"), {}, "merge-patch+json"), "cannot patch"
+            yield (
+                kind,
+                ann.send(
+                    "PATCH", model.path("default"), {"spec": {"podDefaults": {"hostNetwork": True}}}, "merge-patch+json"
+                ),
+                "cannot patch",
+            )
 
 
 def stored(rig):

@@ -9,6 +9,8 @@ import pytest
 from tests.support import images
 from tests.support.waiting import wait_for
 from windlass.api import labels
+from windlass.controller import runtime
+from windlass.controller.environment import literal
 
 UID = 4321
 AWKWARD = "a 'b' \"c\" $(HOME) `id` $$ \\n é\n*"
@@ -196,3 +198,22 @@ def test_an_image_needs_no_shell_and_a_namespace_may_be_restricted(real, tmp_pat
         uid = real.job(name, "restricted")["metadata"]["uid"]
         pods = [labels.pod_name(name, uid, 1, rank) for rank in range(nodes)]
         assert real.sandbox.kubectl("logs", "-n", "restricted", pods[0]).split() == pods
+
+
+def test_the_exit_code_of_a_trap_is_never_lost(real, hpc_image):
+    """Whether the script ends before run.sh's own trap has is a race, so it is run 200 times with each shell."""
+    repeat = """
+        mkdir -p /.windlass/files && printf %s "$1" > /.windlass/files/run && touch /.windlass/files/memory
+        job='trap "exit 9" TERM; (usleep 20000; kill -TERM 1) & wait'
+        for shell in sh bash ash; do
+            for run in $(seq 200); do
+                unshare --pid --fork --mount-proc /bin/$shell /.windlass/files/run . "" "" /bin/sh -c "$job"
+                echo $shell $?
+            done
+        done | sort | uniq -c
+    """
+    command = [literal(word) for word in ("/bin/sh", "-c", repeat, "sh", runtime.source("run"))]
+    container = {"name": "main", "image": hpc_image, "command": command, "securityContext": {"privileged": True}}
+    real.create("Pod", "repeat", spec={"containers": [container], "restartPolicy": "Never"})
+    real.sandbox.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/repeat", "--timeout=300s")
+    assert real.sandbox.kubectl("logs", "repeat").split() == ["200", "ash", "9", "200", "bash", "9", "200", "sh", "9"]

@@ -132,7 +132,7 @@ class Cluster:
         state.note(decisions)
         for start in decisions.starts:
             outcome[start.job.key] = show(start.shares)
-            state.run(Running(start.job, start.demand, start.shares, now, state.end_of(now, start.demand.walltime)))
+            state.run(Running(start.job, start.demand, start.shares, now, state.end_of(now, start.demand.longest_run)))
         for preemption in decisions.preemptions:
             outcome[preemption.victim] = f"for {preemption.preemptor}"
             gone = now + state.site.policy.preemption.grace_period

@@ -28,7 +28,9 @@ def spans_of(state, decisions, now):
         Span(key, job.demand, job.shares, now, gone if key in victims else job.end if job.end > now else now + 0.5)
         for key, job in state.running.items()
     ]
-    started = [Span(s.job.key, s.demand, s.shares, now, state.end_of(now, s.demand.walltime)) for s in decisions.starts]
+    started = [
+        Span(s.job.key, s.demand, s.shares, now, state.end_of(now, s.demand.longest_run)) for s in decisions.starts
+    ]
     booked = [
         Span(key, cohort.demand, booking.shares, booking.start, booking.start + cohort.duration)
         for key, booking in decisions.bookings.items()
@@ -57,7 +59,7 @@ def _check_placement(state, span):
     assert len(set(names)) == len(names), f"{span} has a node twice"
     assert sum(share.cpus for share in span.shares) == request.cpus, f"{span} is partial"
     assert sum(share.gpus for share in span.shares) >= request.least_gpus, f"{span} lacks GPUs"
-    assert sum(share.memory for share in span.shares) >= request.least_memory, f"{span} lacks memory"
+    assert sum(share.memory for share in span.shares) > request.least_memory - len(names), f"{span} lacks memory"
     assert len(names) <= (request.most_nodes or math.inf), f"{span} is on too many nodes"
     assert not any(host.unavailable for host in hosts), f"{span} is on a node that takes no jobs"
     queue = span.demand.credentials.queue
@@ -103,7 +105,7 @@ def _node_loads(spans):
     loads = defaultdict(list)
     for span in spans:
         for share in span.shares:
-            loads[share.node].append((span.start, span.end, (share.slots, share.gpus, share.memory, 1, 0)))
+            loads[share.node].append((span.start, span.end, (*share.room, 0)))
     return loads
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import urllib.request
@@ -19,6 +20,20 @@ from windlass.cluster.client import ApiError, Client
 from windlass.sandbox import deploy
 
 PODS = "/api/v1/namespaces/default/pods"
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+# Each with its version, its plural, and whether it is in a namespace.
+OTHER_KINDS = {
+    "Pod": ("v1", "pods", True),
+    "Secret": ("v1", "secrets", True),
+    "LimitRange": ("v1", "limitranges", True),
+    "ResourceQuota": ("v1", "resourcequotas", True),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims", True),
+    "PersistentVolume": ("v1", "persistentvolumes", False),
+    "StorageClass": ("storage.k8s.io/v1", "storageclasses", False),
+    "PriorityClass": ("scheduling.k8s.io/v1", "priorityclasses", False),
+    "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses", False),
+    "MutatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", False),
+}
 
 
 def lasts(seconds="inf", exit_code=0):
@@ -30,9 +45,37 @@ def lasts(seconds="inf", exit_code=0):
 
 
 def manifest(kind, name, **spec):
-    if kind == "Job" and "command" not in spec:
-        spec.setdefault("script", "true")
+    """A job runs `true` unless it says otherwise. With `script=None` it runs its image's entrypoint."""
+    if kind == "Job" and "command" not in spec and spec.setdefault("script", "true") is None:
+        del spec["script"]
     return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def other_pod(node, cpu, pinned=False, **spec):
+    """The spec of a pod that is no job's. A pinned one goes through kube-scheduler."""
+    container = {"name": "main", "image": deploy.IMAGE, "env": lasts(), "resources": {"requests": {"cpu": cpu}}}
+    place = {"nodeSelector": {"kubernetes.io/hostname": node}} if pinned else {"nodeName": node}
+    return {"containers": [container], "terminationGracePeriodSeconds": 1, **place, **spec}
+
+
+def claim_template(*claims):
+    """Mounts each claim under its name."""
+    return {
+        "volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims],
+        "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in claims],
+    }
+
+
+def make_claim(windlass, name, reach, modes=("ReadWriteOnce",), storage_class="", **source):
+    """A volume for the nodes that have these labels' values, and a claim that is bound to it unless it has a class."""
+    common = {"accessModes": list(modes), "storageClassName": storage_class}
+    term = {"matchExpressions": [{"key": key, "operator": "In", "values": values} for key, values in reach.items()]}
+    affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}} if reach else {}
+    windlass.create("PersistentVolume", name, spec={"capacity": {"storage": "1Gi"}, **common, **affinity, **source})
+    wanted = {"resources": {"requests": {"storage": "1Gi"}}} | ({} if storage_class else {"volumeName": name})
+    windlass.create("PersistentVolumeClaim", name, spec=common | wanted)
+    path = f"/api/v1/namespaces/default/persistentvolumeclaims/{name}"
+    wait_for(lambda: storage_class or windlass.admin.get(path)["status"]["phase"] == "Bound", "the claim to be bound")
 
 
 def refusal(action):
@@ -48,6 +91,7 @@ class Windlass:
     def __init__(self, sandbox, operator):
         self.sandbox = sandbox
         self.operator = operator
+        self._created, self._labelled = [], []
         self.admin = Client.connect(str(sandbox.kubeconfig))
 
     @classmethod
@@ -104,9 +148,10 @@ class Windlass:
             raise AssertionError(f"{error}\nstatus: {seen.get('status')}") from None
         return seen["status"]
 
-    def pods(self, name):
+    def pods(self, name, namespace="default"):
         """The job's pods, by attempt and rank."""
-        found = self.admin.list(PODS, labelSelector=f"{labels.JOB_UID}={self.job(name)['metadata']['uid']}")
+        selector = f"{labels.JOB_UID}={self.job(name, namespace)['metadata']['uid']}"
+        found = self.admin.list(f"/api/v1/namespaces/{namespace}/pods", labelSelector=selector)
         return sorted(
             found, key=lambda pod: [int(pod["metadata"]["labels"][key]) for key in (labels.ATTEMPT, labels.RANK)]
         )
@@ -122,9 +167,40 @@ class Windlass:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    def logs(self, name, rank=0):
-        pod = [pod for pod in self.pods(name) if pod["metadata"]["labels"][labels.RANK] == str(rank)][-1]
-        return b"".join(self.admin.stream(f"{PODS}/{pod['metadata']['name']}/log")).decode()
+    def logs(self, name, rank=0, namespace="default", container=labels.CONTAINER):
+        pod = [pod for pod in self.pods(name, namespace) if pod["metadata"]["labels"][labels.RANK] == str(rank)][-1]
+        path = f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}/log"
+        return b"".join(self.admin.stream(path, container=container)).decode()
+
+    def create(self, kind, name, namespace=None, labels=None, **fields):
+        """Makes one of Kubernetes' own objects, which is deleted after the test."""
+        version, plural, is_namespaced = OTHER_KINDS[kind]
+        scope = f"/namespaces/{namespace or 'default'}" if is_namespaced else ""
+        path = f"/{'api' if version == 'v1' else 'apis'}/{version}{scope}/{plural}"
+        body = {"apiVersion": version, "kind": kind, "metadata": {"name": name, "labels": labels or {}}, **fields}
+        created = self.admin.create(path, body)
+        self._created.append(f"{path}/{name}")
+        return created
+
+    def namespace(self, stem, **labels):
+        """A new namespace in which anyone may submit. It is left behind, since deleting one takes seconds."""
+        name = f"{stem}-{secrets.token_hex(3)}"
+        self.admin.create("/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
+        deploy.apply(self.sandbox, [deploy.binding("windlass-submitter", ("Group", "system:authenticated"), name)])
+        wait_for(lambda: list(self.admin.list(f"/api/v1/namespaces/{name}/serviceaccounts")), "its service account")
+        return name
+
+    def label_node(self, node, **labels):
+        """Until the end of the test."""
+        self.admin.patch(f"/api/v1/nodes/{node}", {"metadata": {"labels": labels}})
+        self._labelled.append((node, dict.fromkeys(labels)))
+
+    def warnings(self, name):
+        """Those that admission gave, from the job's record."""
+        return json.loads(self.job(name)["metadata"]["annotations"]["windlass.dev/admission"]).get("warnings", [])
+
+    def explain(self, name, **options):
+        return self.json("explain", name, **options)
 
     def metric(self, name, **wanted):
         """The sum of the samples that have these labels."""
@@ -149,13 +225,23 @@ class Windlass:
         faults = [line for line in log.read_bytes()[start:].decode().splitlines() if "Traceback" in line]
         assert not faults, faults[0]
 
+    def _exists(self, path, action):
+        try:
+            action(path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return False
+        return True
+
     def _reset(self):
-        for job in self.admin.list(Job.path()):
-            try:
-                self.admin.delete(Job.path(job["metadata"]["name"], job["metadata"]["namespace"]))
-            except ApiError as error:
-                if error.status != 404:
-                    raise
+        jobs = [Job.path(job["metadata"]["name"], job["metadata"]["namespace"]) for job in self.admin.list(Job.path())]
+        created, self._created = self._created, []
+        for path in (*jobs, *reversed(created)):
+            self._exists(path, self.admin.delete)
+        while self._labelled:
+            node, removed = self._labelled.pop()
+            self.admin.patch(f"/api/v1/nodes/{node}", {"metadata": {"labels": removed}})
         standard = {(m["kind"], m["metadata"]["name"]): m for m in deploy.site_manifests(self.sandbox)}
         for kind in ("Reservation", "Queue", "NodePool", "SchedulingPolicy"):
             for item in self.admin.list(KINDS[kind].path()):
@@ -173,3 +259,4 @@ class Windlass:
             return [*(pod["metadata"]["name"] for pod in pods), *self.jobs(), *(t for t in taints if "windlass" in t)]
 
         wait_for(lambda: not leftovers(), "the test's jobs, pods and taints to go")
+        wait_for(lambda: not any(self._exists(path, self.admin.get) for path in created), "its other objects to go")

@@ -143,7 +143,8 @@ def test_only_the_head_of_a_job_that_cannot_be_rerun_is_gated():
 )
 def test_security(submitter, ids, dropped):
     spec = manifest(submitter=submitter, shares=[{"cpus": 1}] * 2)["spec"]
-    assert spec["securityContext"] == {"seccompProfile": {"type": "RuntimeDefault"}, **ids}
+    strict = {"supplementalGroupsPolicy": "Strict"} if ids else {}
+    assert spec["securityContext"] == {"seccompProfile": {"type": "RuntimeDefault"}, **ids, **strict}
     for each in (*spec["containers"], *spec["initContainers"]):
         assert each["securityContext"] == {"allowPrivilegeEscalation": False, "capabilities": {"drop": [dropped]}}
 
@@ -163,12 +164,14 @@ def test_a_jobs_volumes_hide_neither_shared_storage_nor_the_runtime():
         defaults={"template": scratch(site="/home/scratch")},
         template=scratch(same="//home/./", inside="/home/bob", files="/homework"),
     )
-    mounts = {mount["name"]: mount["mountPath"] for mount in made["spec"]["containers"][0]["volumeMounts"]}
+    mounts = {m["name"]: m["mountPath"] for m in made["spec"]["containers"][0]["volumeMounts"] if "subPath" not in m}
     assert mounts == {
         "files": "/.windlass/files",
         "shared-0": "/home",
         "job-site": "/home/scratch",
         "job-files": "/homework",
+        "tmpdir": "/.windlass/tmp",
+        "state": "/.windlass/state",
     }
     assert [volume["name"] for volume in made["spec"]["volumes"]] == list(mounts)
 
@@ -291,9 +294,10 @@ def test_home_is_a_directory_that_the_job_can_see(fields, home):
 
 def test_an_ordinary_job_is_one_small_pod():
     assert companions(launch()) == []
-    assert "initContainers" not in manifest()["spec"]
-    assert len(json.dumps(manifest(command=["true"]))) < 3500
-    assert len(json.dumps(manifest())) < 8000
+    nameless = {"policy": {"execution": {"userNames": False}}}
+    assert "initContainers" not in manifest(**nameless)["spec"]
+    assert len(json.dumps(manifest(command=["true"], **nameless))) < 4000
+    assert len(json.dumps(manifest())) < 12_000
 
 
 def test_the_widest_job_fits_the_kernels_limit_on_a_variable():

@@ -79,7 +79,7 @@ class Namespaces:
         self._namespace_of[uid] = namespace
         objects = self._objects.setdefault(namespace, {})
         before = objects.get(uid)
-        objects[uid] = {QUOTAS: _read_quota, RANGES: _read_range}.get(plural, lambda _: NO_BOUNDS)(body)
+        objects[uid] = _read_quota(body) if plural == QUOTAS else _read_range(body) if plural == RANGES else NO_BOUNDS
         # A quota changes with every pod, but only in its status.
         if plural != QUOTAS or objects[uid] != before:
             self._note_change(namespace)

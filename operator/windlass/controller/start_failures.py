@@ -24,6 +24,8 @@ _REGISTRY_REFUSES = re.compile(
     r"|authentication required|no basic auth|no match(ing manifest)? for",
     re.IGNORECASE,
 )
+# Names of images and Secrets, which may hold any of those words.
+_QUOTED = re.compile(r'"[^"]*"|\S+/\S+:\S+')
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "ErrImageNeverPull")
 # kube-scheduler gets this long to see that pods have ended.
 _NODE_TAKEN_PATIENCE = 10
@@ -88,11 +90,12 @@ def for_trouble(
         # Another node may do. Later attempts wait for longer, so that an outage of storage does not use them all up.
         is_early = 2 * (status.setbacks + 1) <= execution.max_attempts
         return GiveUp(message, lasting=True) if is_early and has_lasted(execution.image_timeout) else None
-    if _PASSES.search(trouble.message) or reason == "RegistryUnavailable":
+    cause = _QUOTED.sub("", trouble.message)
+    if _PASSES.search(cause) or reason == "RegistryUnavailable":
         return None
     if not (reason == "ErrImageNeverPull" or has_lasted(execution.image_timeout)):
         return None
     if reason not in _PULL_REASONS:
         return GiveUp(message, is_final=True)
-    is_final = bool(_REGISTRY_REFUSES.search(trouble.message)) or status.setbacks + 1 >= _PULL_ATTEMPTS
+    is_final = bool(_REGISTRY_REFUSES.search(cause)) or status.setbacks + 1 >= _PULL_ATTEMPTS
     return GiveUp(message, "ImagePullFailed", is_final, lasting=reason == "ErrImageNeverPull")

@@ -1,13 +1,12 @@
 """Choosing nodes for a request, given what is free on each. Nodes are positions in a list of hosts."""
 
 import heapq
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain, islice
 from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from windlass.policy.hosts import Host, Room
 from windlass.policy.request import Part, Request
@@ -180,9 +179,8 @@ class _Placer(NamedTuple):
                 (node, copies), part = choice, parts[position]
                 path.append((node, position, copies, left.get(node)))
                 each = (part.cpus, part.gpus, _memory(part, self.hosts[node]), 0)
-                left[node] = tuple(
-                    a - math.ceil(copies * b) for a, b in zip(left.get(node) or self.room(node), each, strict=True)
-                )
+                rest = (a - copies * b for a, b in zip(left.get(node) or self.room(node), each, strict=True))
+                left[node] = cast(Room, tuple(rest))  # Its memory may be a fraction, and stays exact.
                 wanted[position] -= copies
                 if (following := next((n for n in order if wanted[n]), None)) is None:
                     break

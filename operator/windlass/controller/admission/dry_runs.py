@@ -93,7 +93,7 @@ class DryRuns:
 
     async def _first_refusal(self, job: Job, accepted: Accepted) -> str | None:
         """None if the job's pods would be admitted on any of its pools."""
-        refusals = []
+        refusals: list[str] = []
         for launch, hosts in trials(self._knowledge, self._settings, job, accepted):
             objects = objects_of(launch, hosts)
             pods = [body for body, _ in objects if body["kind"] == "Pod"][:_MOST_PODS_TRIED]

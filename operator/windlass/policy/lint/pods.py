@@ -1,5 +1,8 @@
 """podDefaults that have no effect, and nodes on which a job's pod gets more than the site gives it."""
 
+from windlass.api.nodepool import NodePool
+from windlass.api.policy import SchedulingPolicy
+from windlass.api.queue import Queue
 from windlass.api.template import plain_path
 from windlass.policy.lint.finding import Finding, Findings
 from windlass.policy.refusal import counted, listed
@@ -8,7 +11,12 @@ from windlass.policy.site import POLICY, Site
 
 def check(site: Site) -> Findings:
     shared = {plain_path(storage.mount_path) for storage in site.policy.shared_storage}
-    for holder in (site.policy_object, *site.pools.values(), *site.queues.values()):
+    holders: list[SchedulingPolicy | NodePool | Queue] = [
+        site.policy_object,
+        *site.pools.values(),
+        *site.queues.values(),
+    ]
+    for holder in holders:
         mounts = holder.spec.pod_defaults.volume_mounts if holder.spec.pod_defaults else ()
         for path in shared.intersection(plain_path(mount["mountPath"]) for mount in mounts):
             message = (
