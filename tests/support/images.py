@@ -82,7 +82,7 @@ def shell_less_archive(directory):
 
 
 def application_archive(directory, tag=APPLICATION):
-    """An image with an entrypoint, default arguments and a directory of its own, which claims every GPU as CUDA's do."""
+    """An image with an entrypoint, default arguments and a directory of its own. Like CUDA's, it claims every GPU."""
     archive = directory / "application.tar"
     program = (
         b'#!/bin/sh\necho "$PWD $(whoami) $NVIDIA_VISIBLE_DEVICES rank $WINDLASS_RANK of $(wc -l < $PBS_NODEFILE): $*"'

@@ -1,4 +1,4 @@
-"""On which nodes a claim can be had, whether an fsGroup would change its files, and where a job goes after a failure."""
+"""On which nodes a claim can be had, whether an fsGroup would change it, and where a job goes after a failure."""
 
 import pytest
 
