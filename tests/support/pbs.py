@@ -2,7 +2,10 @@
 
 import json
 import os
+import subprocess
+import sys
 from datetime import UTC, datetime
+from pathlib import Path
 
 from tests.support.waiting import wait_for
 from windlass.api.job import Job
@@ -50,6 +53,18 @@ class Login:
         done = self.run(*argv, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def start(self, program, *args, **options):
+        """A command that goes on beside the test, or whose streams the test chooses."""
+        env = os.environ | {"HOME": os.devnull, "KUBECONFIG": str(self.kubeconfig)}
+        argv = [Path(sys.executable).with_name(program), *args]
+        return subprocess.Popen(argv, env=env, cwd=self.directory, text=True, **options)
+
+    def merged(self, *argv):
+        """The exit code and the lines of both streams, read as one as Nextflow does."""
+        with self.start(*argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+            lines = process.communicate(timeout=120)[0].splitlines()
+        return process.returncode, lines
 
     def qsub(self, *flags, script="true\n", **options):
         (job_id,) = self.out("qsub", *flags, input=script, **options).splitlines()

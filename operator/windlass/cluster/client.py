@@ -3,18 +3,22 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Self
+from typing import Self, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
 
 from windlass import __version__
-from windlass.cluster.kubeconfig import Config, ConfigError, load
+from windlass.cluster.kubeconfig import Config, ConfigError, Credential, load
 from windlass.cluster.kubeconfig import Json as Json
 from windlass.terminal import printable
 
+T = TypeVar("T")
+
+CONNECTIONS = 16  # So many threads can share a client without opening a connection for each request.
 _PAGE = 500
 _CONNECT_TIMEOUT = 10
 # Longer than the API server's own limit, so that its answer arrives first.
@@ -47,23 +51,67 @@ class ApiError(Exception):
         self.message = message
 
 
+def _print_warning(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)
+
+
 class Client:
-    def __init__(self, config: Config) -> None:
+    """`on_warning` gets each of the server's warnings, once."""
+
+    def __init__(self, config: Config, on_warning: Callable[[str], None] = _print_warning) -> None:
         self.config = config
         self.namespace = config.namespace
+        self._on_warning = on_warning
         self._warned: set[str] = set()
-        options: Json = {"ssl_context": config.tls(), "server_hostname": config.cluster.get("tls-server-name")}
+        self._lock = threading.Lock()
+        credential = config.credential()
+        self._certificate, self._pool = credential.certificate, self._new_pool(credential)
+
+    @classmethod
+    def connect(
+        cls,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        on_warning: Callable[[str], None] = _print_warning,
+    ) -> Self:
+        with _using_kubeconfig():
+            return cls(load(kubeconfig, context), on_warning)
+
+    def _new_pool(self, credential: Credential) -> urllib3.PoolManager:
+        config = self.config
+        options: Json = {
+            "ssl_context": config.tls(credential),
+            "server_hostname": config.cluster.get("tls-server-name"),
+        }
+        options["maxsize"] = CONNECTIONS
         if config.cluster.get("insecure-skip-tls-verify"):
             options["cert_reqs"] = "CERT_NONE"
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         if proxy := config.proxy():
             options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=proxy.login and ":".join(proxy.login))
-        self._pool = urllib3.ProxyManager(proxy.url, **options) if proxy else urllib3.PoolManager(**options)
+        return urllib3.ProxyManager(proxy.url, **options) if proxy else urllib3.PoolManager(**options)
 
-    @classmethod
-    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+    def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
+        """A connection keeps the certificate that it was opened with, so a new one needs new connections."""
+        with self._lock:
+            if credential.certificate != self._certificate:
+                self._certificate, self._pool = credential.certificate, self._new_pool(credential)
+            return self._pool
+
+    def authenticated(self, send: Callable[[Credential], T]) -> T:
+        """Sends again if the credential is rejected and another can be had. Nothing is done for a rejected request."""
         with _using_kubeconfig():
-            return cls(load(kubeconfig, context))
+            credential = self.config.credential()
+        try:
+            return send(credential)
+        except ApiError as error:
+            if error.status != 401:
+                raise
+            with _using_kubeconfig():
+                renewed = self.config.credential(rejected=credential)
+            if renewed == credential:
+                raise
+        return send(renewed)
 
     def get(self, path: str, **params: object) -> Json:
         return self._json("GET", path, params)
@@ -131,13 +179,14 @@ class Client:
         self, method: str, path: str, params: Json, body: Json | None = None, timeout: float | None = _READ_TIMEOUT
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
-        with _using_kubeconfig():
-            headers = urllib3.HTTPHeaderDict(self.config.headers())
-        headers["User-Agent"] = f"windlass/{__version__}"
-        if body is not None:
-            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        try:
-            with self._pool.urlopen(
+
+        def send(credential: Credential) -> urllib3.BaseHTTPResponse:
+            with _using_kubeconfig():
+                pool, headers = self._pool_for(credential), urllib3.HTTPHeaderDict(self.config.headers(credential))
+            headers["User-Agent"] = f"windlass/{__version__}"
+            if body is not None:
+                headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+            response = pool.urlopen(
                 method,
                 f"{self.config.server}{path}{'?' if query else ''}{query}",
                 body=None if body is None else json.dumps(body).encode(),
@@ -147,10 +196,15 @@ class Client:
                 redirect=False,
                 timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
                 preload_content=False,
-            ) as response:
-                self._show_warnings(response)
-                if response.status >= 300:
+            )
+            self._show_warnings(response)
+            if response.status >= 300:
+                with response:
                     raise _error(response)
+            return response
+
+        try:
+            with self.authenticated(send) as response:
                 yield response
         except urllib3.exceptions.HTTPError as error:
             cause: BaseException = getattr(error, "reason", None) or error
@@ -161,9 +215,10 @@ class Client:
     def _show_warnings(self, response: urllib3.BaseHTTPResponse) -> None:
         for quoted in _WARNING.findall(response.headers.get("Warning", "")):
             text = re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace")
-            if text not in self._warned:
-                self._warned.add(text)
-                print(f"warning: {printable(text)}", file=sys.stderr)
+            with self._lock:
+                if text not in self._warned:
+                    self._warned.add(text)
+                    self._on_warning(text)
 
 
 @contextmanager

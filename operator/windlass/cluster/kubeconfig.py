@@ -7,8 +7,10 @@ import base64
 import json
 import os
 import ssl
+import threading
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +35,11 @@ class Proxy(NamedTuple):
     login: tuple[str, str] | None
 
 
+class Credential(NamedTuple):
+    token: str
+    certificate: str  # In PEM, with its key.
+
+
 @dataclass
 class Config:
     """One context of a kubeconfig. `cluster` and `user` hold its entries, under the kubeconfig's own keys."""
@@ -40,7 +47,9 @@ class Config:
     cluster: Json
     user: Json
     namespace: str
-    _issued: Json | None = None
+    _credential: Credential | None = field(default=None, repr=False)
+    _expiry: float = float("inf")
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def server(self) -> str:
@@ -53,7 +62,32 @@ class Config:
         login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         return Proxy(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", login)
 
-    def tls(self) -> ssl.SSLContext:
+    def credential(self, rejected: Credential | None = None) -> Credential:
+        """For the next request. As in client-go, it is fetched again once it has expired or been rejected."""
+        with self._lock:
+            # Of several threads that were refused together, only the first finds the rejected one still here.
+            if self._credential is None or self._credential is rejected or time.time() >= self._expiry:
+                self._credential, self._expiry = self._fetch()
+            elif self.user.get("tokenFile"):
+                # The file may be missing or empty for a moment while it is replaced.
+                with suppress(OSError):
+                    if (token := Path(self.user["tokenFile"]).read_text().strip()) not in ("", self._credential.token):
+                        self._credential = self._credential._replace(token=token)
+            return self._credential
+
+    def _fetch(self) -> tuple[Credential, float]:
+        user = self.user
+        issued = _run_plugin(user["exec"], self.cluster) if user.get("exec") else {}
+        token = (
+            Path(user["tokenFile"]).read_text() if user.get("tokenFile") else issued.get("token") or user.get("token")
+        )
+        if certificate := issued.get("clientCertificateData") or _pem(user, "client-certificate"):
+            certificate += f"\n{issued.get('clientKeyData') or _pem(user, 'client-key')}"
+        expiry = issued.get("expirationTimestamp")
+        until = datetime.fromisoformat(expiry).timestamp() if expiry else float("inf")
+        return Credential(str(token or "").strip(), certificate), until
+
+    def tls(self, credential: Credential | None = None) -> ssl.SSLContext:
         authority = _pem(self.cluster, "certificate-authority")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if self.cluster.get("insecure-skip-tls-verify"):
@@ -63,26 +97,21 @@ class Config:
             context.load_verify_locations(cadata=authority)
         else:
             context.load_default_certs()
-        issued = self._plugin_credential()
-        certificate = issued.get("clientCertificateData") or _pem(self.user, "client-certificate")
-        if certificate:
+        if certificate := (credential or self.credential()).certificate:
             import tempfile
 
             # ssl reads a key only from a file. This one is private to the user and gone at once.
             with tempfile.NamedTemporaryFile("w") as pair:
-                pair.write(f"{certificate}\n{issued.get('clientKeyData') or _pem(self.user, 'client-key')}")
+                pair.write(certificate)
                 pair.flush()
                 context.load_cert_chain(pair.name)
         return context
 
-    def headers(self) -> list[tuple[str, str]]:
+    def headers(self, credential: Credential | None = None) -> list[tuple[str, str]]:
         """The credential and the impersonation, for one request. A name may repeat."""
         user, headers = self.user, []
-        token = self._plugin_credential().get("token") or user.get("token")
-        if user.get("tokenFile"):
-            token = Path(user["tokenFile"]).read_text()
-        if token:
-            headers.append(("Authorization", f"Bearer {str(token).strip()}"))
+        if token := (credential or self.credential()).token:
+            headers.append(("Authorization", f"Bearer {token}"))
         headers += [
             (name, user[key])
             for name, key in (("Impersonate-User", "as"), ("Impersonate-Uid", "as-uid"))
@@ -95,14 +124,6 @@ class Config:
             raise ConfigError(f"the kubeconfig's user has a line break in what is sent as {broken}")
         # HTTP libraries write Latin-1, and the API server reads UTF-8.
         return [(name, str(value).encode().decode("latin-1")) for name, value in headers]
-
-    def _plugin_credential(self) -> Json:
-        if not self.user.get("exec"):
-            return {}
-        expiry = (self._issued or {}).get("expirationTimestamp")
-        if self._issued is None or (expiry and datetime.fromisoformat(expiry).timestamp() < time.time() + 10):
-            self._issued = _run_plugin(self.user["exec"], self.cluster)
-        return self._issued
 
 
 def load(kubeconfig: str | None = None, context: str | None = None) -> Config:

@@ -18,7 +18,7 @@ from windlass.api import labels
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
 from windlass.cluster.client import ApiError, Client
-from windlass.cluster.kubeconfig import ConfigError
+from windlass.cluster.kubeconfig import Config, ConfigError, Credential
 from windlass.pbs.command import FAILED, say
 from windlass.pbs.jobs import abandon
 
@@ -37,7 +37,7 @@ def attach(client: Client, job: Job) -> int:
     has_ended = False
     try:
         with _signals_as_exits():
-            connection = _connect(client, job)
+            connection = client.authenticated(lambda credential: _connect(client.config, credential, job))
             try:
                 with _raw_terminal():
                     closed_by_pod = _relay(connection)
@@ -53,8 +53,8 @@ def attach(client: Client, job: Job) -> int:
             abandon(client, Job.path(job.name, job.metadata.namespace), job.metadata.uid, job.status.id)
 
 
-def _connect(client: Client, job: Job) -> websocket.WebSocket:
-    config, pod = client.config, labels.pod_name(job.name, job.metadata.uid, job.status.attempt, 0)
+def _connect(config: Config, credential: Credential, job: Job) -> websocket.WebSocket:
+    pod = labels.pod_name(job.name, job.metadata.uid, job.status.attempt, 0)
     query = urlencode({"container": labels.CONTAINER, "stdin": "true", "stdout": "true", "tty": "true"})
     url = f"ws{config.server.removeprefix('http')}/api/v1/namespaces/{job.metadata.namespace}/pods/{pod}/attach?{query}"
     proxy = config.proxy()
@@ -65,8 +65,8 @@ def _connect(client: Client, job: Job) -> websocket.WebSocket:
             timeout=_CONNECT_TIMEOUT,
             subprotocols=["v4.channel.k8s.io"],
             # This library encodes headers as UTF-8 by itself.
-            header=[f"{name}: {value.encode('latin-1').decode()}" for name, value in config.headers()],
-            sslopt={"context": config.tls(), "server_hostname": config.cluster.get("tls-server-name")},
+            header=[f"{name}: {value.encode('latin-1').decode()}" for name, value in config.headers(credential)],
+            sslopt={"context": config.tls(credential), "server_hostname": config.cluster.get("tls-server-name")},
             suppress_origin=True,
             redirect_limit=0,
             http_proxy_host=address.hostname,
