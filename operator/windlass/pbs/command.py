@@ -3,7 +3,8 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from windlass import __version__
 from windlass.cluster.client import ApiError
@@ -17,6 +18,7 @@ UNAUTHORIZED = 159
 BAD_STATE = 170
 UNKNOWN_QUEUE = 172
 _INTERRUPTED = 130
+_STDOUT, _STDERR = 1, 2
 
 Warn = Callable[[str], None]
 
@@ -34,11 +36,42 @@ def shown(text: str) -> str:
 
 def say(message: str) -> None:
     """Standard output belongs to the programs that parse it."""
-    print(f"{os.path.basename(sys.argv[0])}: {printable(message)}", file=sys.stderr)  # noqa: PTH119
+    # One write, so that the lines of several threads do not mix.
+    sys.stderr.write(f"{os.path.basename(sys.argv[0])}: {printable(message)}\n")  # noqa: PTH119
 
 
 def warn(message: str) -> None:
     say(f"warning: {message}")
+
+
+@contextmanager
+def quiet_if_merged(wanted: bool = True) -> Iterator[None]:
+    """Nextflow and Snakemake read both streams as one, and fail on a line that they do not expect.
+
+    For such a reader, whatever goes to standard error meanwhile is shown only if the command fails. That is done with
+    the descriptor, so that it holds for a login plugin too.
+    """
+    with ExitStack() as stack:
+        held = None
+        with suppress(OSError):
+            if wanted and not os.isatty(_STDERR) and os.path.sameopenfile(_STDOUT, _STDERR):
+                import tempfile
+
+                held = stack.enter_context(tempfile.TemporaryFile())
+        if held is None:
+            yield
+            return
+        merged = os.dup(_STDERR)
+        os.dup2(held.fileno(), _STDERR)
+        try:
+            yield
+            held.truncate(0)
+        finally:
+            os.dup2(merged, _STDERR)
+            os.close(merged)
+            held.seek(0)
+            with suppress(OSError):
+                os.write(_STDERR, held.read())
 
 
 def report(error: PbsError | ApiError) -> int:

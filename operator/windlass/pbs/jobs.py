@@ -5,10 +5,11 @@ They stay plain JSON here, since a listing would spend most of its time on valid
 
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from datetime import datetime
 from typing import NamedTuple
 
+from windlass.api import labels
 from windlass.api.indices import parse_indices
 from windlass.cluster.client import ApiError, Client, Json
 from windlass.pbs.command import UNKNOWN_JOB, PbsError, shown, warn
@@ -93,6 +94,10 @@ class PbsJob:
     @property
     def queue(self) -> str:
         return str(self.status.get("queue") or self.spec.get("queue") or "")
+
+    def came_through(self, queues: Set[str]) -> bool:
+        """Whether it is in one of these, or was sent to one and then routed or mapped elsewhere."""
+        return not queues.isdisjoint([self.queue, self.spec.get("queue"), *self.status.get("route", ())])
 
     @property
     def finished(self) -> bool:
@@ -208,16 +213,31 @@ def abandon(client: Client, path: str, uid: str, number: int | None) -> bool:
     return True
 
 
-def list_families(server: Server, selector: str | None = None) -> dict[int, Family]:
-    """By ascending number, the jobs that the user may see: the cluster's, or else those of their namespace."""
+def head_address(server: Server, job: PbsJob) -> str | None:
+    """The IP address at which a running job's script can be reached, which is its pod's and not its node's."""
+    if job.is_array or job.state != "R" or job.status["phase"] != "Running":
+        return None
+    # By label, since the names of pods may differ from one release to the next.
+    selector = f"{labels.JOB_UID}={job.metadata['uid']},{labels.ATTEMPT}={job.status.get('attempt')},{labels.RANK}=0"
+    path = f"/api/v1/namespaces/{job.metadata['namespace']}/pods"
+    pods = server.client.list_if_allowed(path, labelSelector=selector, resourceVersion=0) or ()
+    return next((pod.get("status", {}).get("podIP") for pod in pods), None)
+
+
+def list_jobs(server: Server, selector: str | None = None) -> list[PbsJob]:
+    """The jobs that the user may see: the cluster's, or else those of their namespace."""
     client = server.client
     if (bodies := client.list_if_allowed(jobs_path(), fieldSelector=selector)) is None:
         bodies = list(client.list(jobs_path(client.namespace), fieldSelector=selector))
-    return _families(bodies, server.name)
+    return [PbsJob(body, server.name) for body in bodies]
 
 
-def _families(bodies: Iterable[Json], server: str) -> dict[int, Family]:
-    jobs = [PbsJob(body, server) for body in bodies]
+def list_families(server: Server, selector: str | None = None) -> dict[int, Family]:
+    """By ascending number."""
+    return _families(list_jobs(server, selector))
+
+
+def _families(jobs: list[PbsJob]) -> dict[int, Family]:
     heads = {job.number: Family(job, []) for job in jobs if job.number is not None and job.index is None}
     for job in jobs:
         if job.index is not None and job.number in heads:
@@ -250,4 +270,4 @@ class Finder:
         client = self._server.client
         path, selector = jobs_path(client.namespace), f"status.id={number}"
         found = client.list_if_allowed(path, fieldSelector=selector, resourceVersion=0)
-        return _families(found or (), self._server.name)
+        return _families([PbsJob(body, self._server.name) for body in found or ()])
