@@ -18,7 +18,7 @@ def accounting(
     ] = False,
 ) -> None:
     """Write Torque accounting records for every job. Records that the files already hold are not repeated."""
-    server = Server.connect()
+    server = Server.connect(warn)
     try:
         with open_log(directory) as log:
             count, version = catch_up(server, log)

@@ -1,18 +1,23 @@
 """The annotations of a Job that the PBS commands read and write. A user can edit most of them, so none is trusted."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from windlass.api import GROUP
 from windlass.cluster.client import Json
 from windlass.pbs.resources import Item
+from windlass.terminal import printable
 
 STAMP = f"{GROUP}/admission"
 # What was asked for the whole job, such as "mem=8gb". The spec may hold only each node's share of it.
 TOTALS = f"{GROUP}/pbs-totals"
+# qsub's own warnings. Those of admission are in its stamp.
+WARNINGS = f"{GROUP}/pbs-warnings"
 
 MEMORY_NAMES = ("mem", "pmem", "vmem", "pvmem")
 GPU_TOTAL_NAMES = ("ngpus", "naccelerators")
+_MOST_WARNINGS = 20
+_LONGEST_WARNING = 400
 
 
 def format_totals(items: Mapping[str, Item]) -> str:
@@ -28,12 +33,23 @@ def read_totals(metadata: Json) -> dict[str, str]:
 
 def filled_resources(metadata: Json) -> list[str]:
     """The fields of spec.resources that admission filled in."""
-    return _listed(metadata, STAMP, "resources")
+    return _from_stamp(metadata, "resources")
 
 
-def _listed(metadata: Json, annotation: str, key: str) -> list[str]:
+def format_warnings(warnings: Sequence[str]) -> str:
+    """One a line."""
+    lines = [printable(warning)[:_LONGEST_WARNING] for warning in warnings[:_MOST_WARNINGS]]
+    more = len(warnings) - len(lines)
+    return "\n".join([*lines, f"and {more:,} more"] if more else lines)
+
+
+def read_warnings(metadata: Json) -> list[str]:
+    return [*metadata.get("annotations", {}).get(WARNINGS, "").splitlines(), *_from_stamp(metadata, "warnings")]
+
+
+def _from_stamp(metadata: Json, key: str) -> list[str]:
     try:
-        entries = json.loads(metadata["annotations"][annotation])[key]
+        entries = json.loads(metadata["annotations"][STAMP])[key]
     except (KeyError, ValueError, TypeError, RecursionError):
         return []
     return [entry for entry in entries if isinstance(entry, str)] if isinstance(entries, list) else []

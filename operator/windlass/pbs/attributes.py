@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from windlass.api.units import parse_duration, parse_memory
 from windlass.cluster.client import Json
+from windlass.pbs import annotations
 from windlass.pbs.jobs import PbsJob
 from windlass.pbs.resources import cpus_in, nodes_in
 from windlass.pbs.values import format_clock, format_size
@@ -34,12 +35,23 @@ def walltime(job: PbsJob) -> int | None:
     return parse_duration(value) if value else None
 
 
+def _requested(job: PbsJob) -> Json:
+    """With the shape that the end of a route has given it, of which the spec knows nothing."""
+    resources: Json = job.spec.get("resources", {})
+    size = re.fullmatch(r"(?:([0-9]+)x([0-9]+)|([0-9]+)cpu)(?:,.*)?", job.status.get("size", ""))
+    if not (size and job.status.get("route")) or resources.keys() & {"cpus", "ncpus", "chunks"}:
+        return resources
+    if size[3]:
+        return resources if resources.keys() & {"nodes", "ppn"} else resources | {"cpus": int(size[3])}
+    return {"nodes": int(size[1]), "ppn": int(size[2])} | resources
+
+
 def cpus(job: PbsJob) -> int:
-    return sum(share["cpus"] for share in job.status.get("placement", ())) or cpus_in(job.spec.get("resources", {}))
+    return sum(share["cpus"] for share in job.status.get("placement", ())) or cpus_in(_requested(job))
 
 
 def node_count(job: PbsJob) -> int | None:
-    resources = job.spec.get("resources", {})
+    resources = _requested(job)
     if resources.keys() & {"cpus", "ncpus"}:
         return len(job.status.get("placement", ())) or None
     return nodes_in(resources)
@@ -47,7 +59,7 @@ def node_count(job: PbsJob) -> int | None:
 
 def memory(job: PbsJob) -> int | None:
     """The whole job's, if it asked for any."""
-    resources, total = job.spec.get("resources", {}), 0
+    resources, total = _requested(job), 0
     if "memory" in resources:
         return parse_memory(resources["memory"])
     for part in resources.get("chunks") or [resources]:
@@ -66,7 +78,7 @@ def exec_host(job: PbsJob) -> str:
 
 
 def resource_list(job: PbsJob) -> Attributes:
-    resources, size, limit = job.spec.get("resources", {}), memory(job), walltime(job)
+    resources, size, limit = _requested(job), memory(job), walltime(job)
     spread = resources.keys() & {"cpus", "ncpus"}
     nodes = None if spread else "+".join(_node_part(part, resources) for part in resources.get("chunks") or [resources])
     values = {
@@ -115,7 +127,7 @@ def _select(resources: Json) -> str | None:
     return "+".join(map(describe, chunks))
 
 
-def job_attributes(job: PbsJob) -> Attributes:
+def job_attributes(job: PbsJob, address: str | None = None) -> Attributes:
     spec, status, state = job.spec, job.status, job.state
     limit, elapsed, output = walltime(job), job.elapsed, spec.get("output", {})
     host = job.owner.rpartition("@")[2]
@@ -171,5 +183,7 @@ def job_attributes(job: PbsJob) -> Attributes:
             "submit_host": spec.get("submitter", {}).get("host"),
             "init_work_dir": spec.get("workingDir"),
             "windlass_job": f"{job.metadata['namespace']}/{job.metadata['name']}" if job.stored else None,
+            "windlass_address": address,
+            "windlass_warnings": " | ".join(annotations.read_warnings(job.metadata)),
         }
     )

@@ -7,7 +7,7 @@ from windlass.cluster.client import Json
 from windlass.cluster.view import View, job_number, read_view
 from windlass.pbs import formats
 from windlass.pbs.attributes import Attributes, Value, present
-from windlass.pbs.command import USAGE, PbsError, command, shown, warn
+from windlass.pbs.command import USAGE, PbsError, command, quiet_if_merged, shown, warn
 from windlass.pbs.options import Option, check_format, latest, read_arguments
 from windlass.pbs.server import Server
 from windlass.policy.hosts import Host
@@ -39,6 +39,11 @@ def main(arguments: list[str]) -> int:
     options, operands = read_arguments(arguments, "acF:lnN:oqrx")
     given = latest(options)
     check_format(given)
+    with quiet_if_merged(bool(given.keys() & set("Fx"))):
+        return _run(given, operands)
+
+
+def _run(given: dict[str, Option], operands: list[str]) -> int:
     if "o" in given and given.keys() & set("cr"):
         raise PbsError("-o takes nodes offline, and -c and -r bring them back: choose one", USAGE)
     server = Server.connect()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from windlass.pbs import attributes
-from windlass.pbs.command import USAGE, PbsError, command, shown
+from windlass.pbs.command import USAGE, PbsError, command, quiet_if_merged, shown
 from windlass.pbs.jobs import PbsJob, epoch, is_listed, list_families
 from windlass.pbs.options import Option, blaming, read_arguments
 from windlass.pbs.server import Server
@@ -33,11 +33,12 @@ def main(arguments: list[str]) -> int:
     options, operands = read_arguments(arguments, "a:A:h:l:N:p:q:r:s:u:x")
     if operands:
         raise PbsError(f"{shown(operands[0])} belongs to no option", USAGE)
-    server = Server.connect()
-    tests = [test for option in options for test in _tests(option, server)]
-    for family in list_families(server).values():
-        if all(test(family.head) for test in tests):
-            print(family.head.id)
+    with quiet_if_merged():
+        server = Server.connect()
+        tests = [test for option in options for test in _tests(option, server)]
+        for family in list_families(server).values():
+            if all(test(family.head) for test in tests):
+                print(family.head.id)
     return 0
 
 
@@ -53,7 +54,7 @@ def _tests(option: Option, server: Server) -> Iterator[Test]:
             _require(option, ".+", "name a queue")
             if name := value.partition("@")[0]:
                 queues = server.queues_under(name)
-                yield lambda job: job.queue in queues
+                yield lambda job: job.came_through(queues)
         case "u":
             yield lambda job: is_listed(job.user, value)
         case "s":

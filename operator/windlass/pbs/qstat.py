@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from windlass.cluster.client import Json
 from windlass.pbs import tables
-from windlass.pbs.command import PbsError, command, report, warn
-from windlass.pbs.jobs import Finder, JobId, PbsJob, is_listed, list_families
+from windlass.pbs.command import PbsError, command, quiet_if_merged, report, warn
+from windlass.pbs.jobs import Finder, JobId, PbsJob, head_address, is_listed, list_families
 from windlass.pbs.options import Option, check_format, latest, read_arguments
 from windlass.pbs.server import Server
 
@@ -28,27 +28,34 @@ def main(arguments: list[str]) -> int:
     options, operands = read_arguments(arguments, "1aBceEfF:GHilMnqQrRstu:wW:x")
     given = latest(options)
     check_format(given)
+    errors: list[PbsError] = []
+    with quiet_if_merged(bool(given.keys() & set("fFx"))):
+        for line in _lines(given, operands, errors):
+            print(line)
+    # Parsl takes a job that is not listed for finished, so one bad id must not hide the others.
+    return max(map(report, errors), default=0)
+
+
+def _lines(given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[str]:
     for flag in sorted(given.keys() & set("RW")):
         warn(f"-{flag} is ignored: Windlass has no such information")
     view = next((flag for flag in "qBQ" if flag in given), None)
     for flag in sorted(given.keys() & set(_FOR_JOBS + "fFx" * (view == "q"))) if view else ():
         warn(f"-{flag} is ignored with -{view}")
-    server, errors = Server.connect(), list[PbsError]()
+    server = Server.connect()
     if view:
-        lines = _queue_lines(server, given, operands, errors)
-    else:
-        lines = _job_lines(server, given, _select(server, given, operands, errors))
-    for line in lines:
-        print(line)
-    # Parsl takes a job that is not listed for finished, so one bad id must not hide the others.
-    return max(map(report, errors), default=0)
+        return _queue_lines(server, given, operands, errors)
+    # The address costs a request for each job.
+    is_one_job = len(operands) == 1 and JobId.is_valid(operands[0]) and "t" not in given
+    return _job_lines(server, given, _select(server, given, operands, errors), with_address=is_one_job)
 
 
 def _select(server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[PbsJob]:
     finder = Finder(server, operands)
     states = "RE" if "r" in given else "QHW" if "i" in given else "C" if "H" in given else "QHWREC"
     states = states.replace("C", "") if "c" in given else states
-    routing = _routing_queues(server) if "e" in given else set()
+    routing = server.routing_queues if "e" in given else set()
+    listed: set[int] = set()  # A routed job belongs to several queues, and is shown once.
     for operand in operands or [""]:
         try:
             if operand[:1].isdigit() and not _is_queue(server, operand):
@@ -61,10 +68,11 @@ def _select(server: Server, given: dict[str, Option], operands: list[str], error
         except PbsError as error:
             errors.append(error)
             continue
-        for family in list_families(server, f"status.queue={min(names)}" if len(names) == 1 else None).values():
+        for number, family in list_families(server, server.queue_selector(names) if names else None).items():
             head = family.head
-            in_queue = (not names or head.queue in names) and head.queue not in routing
-            if in_queue and ("u" not in given or is_listed(head.user, given["u"].value)):
+            in_queue = (not names or head.came_through(names)) and head.queue not in routing
+            if in_queue and number not in listed and ("u" not in given or is_listed(head.user, given["u"].value)):
+                listed.add(number)
                 yield from (job for job in (family.expanded() if "t" in given else [head]) if job.state in states)
 
 
@@ -73,24 +81,23 @@ def _is_queue(server: Server, operand: str) -> bool:
     return not JobId.is_valid(operand) and server.find_queue(operand.partition("@")[0]) is not None
 
 
-def _routing_queues(server: Server) -> set[str]:
-    return {queue["metadata"]["name"] for queue in server.queues if queue.get("spec", {}).get("routeTo")}
-
-
-def _job_lines(server: Server, given: dict[str, Option], jobs: Iterable[PbsJob]) -> Iterator[str]:
+def _job_lines(
+    server: Server, given: dict[str, Option], jobs: Iterable[PbsJob], *, with_address: bool
+) -> Iterator[str]:
     if not given.keys() & set("fFx"):
         yield from tables.wide_table(jobs, given) if given.keys() & _WIDE_FLAGS else tables.brief_table(jobs)
         return
     from windlass.pbs import formats
     from windlass.pbs.attributes import job_attributes
 
+    described = ((job, job_attributes(job, head_address(server, job) if with_address else None)) for job in jobs)
     if "F" in given:
-        yield formats.as_json(server.name, "Jobs", ((job.id, _as_pbs_pro(job, job_attributes(job))) for job in jobs))
+        yield formats.as_json(server.name, "Jobs", ((job.id, _as_pbs_pro(job, fields)) for job, fields in described))
     elif "x" in given:
-        yield formats.as_xml("Job", ({"Job_Id": job.id, **job_attributes(job)} for job in jobs))
+        yield formats.as_xml("Job", ({"Job_Id": job.id, **fields} for job, fields in described))
     else:
-        for job in jobs:
-            yield from formats.as_text(f"Job Id: {job.id}", job_attributes(job), wrap=_wraps(given))
+        for job, fields in described:
+            yield from formats.as_text(f"Job Id: {job.id}", fields, wrap=_wraps(given))
 
 
 def _wraps(given: dict[str, Option]) -> bool:

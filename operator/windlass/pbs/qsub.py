@@ -10,8 +10,8 @@ from datetime import datetime
 from pathlib import Path
 
 from windlass.cluster.client import ApiError, Json
-from windlass.pbs import dependencies
-from windlass.pbs.command import FAILED, USAGE, PbsError, command, say, shown, warn
+from windlass.pbs import annotations, dependencies
+from windlass.pbs.command import FAILED, USAGE, PbsError, Warn, command, quiet_if_merged, say, shown, warn
 from windlass.pbs.environment import Origin, is_text
 from windlass.pbs.jobs import PbsJob, abandon, jobs_path
 from windlass.pbs.options import Option, latest, read_arguments
@@ -38,34 +38,51 @@ Submits a script, or standard input, and prints the job's id. --dry-run prints t
 def main(arguments: list[str]) -> int:
     split = arguments.index("--") if "--" in arguments else len(arguments)
     flags = [word for word in arguments[:split] if word != "--dry-run"]
-    options, program = _read_job(flags, arguments[split + 1 :])
+    words = arguments[split + 1 :]
     if len(flags) < split:
-        _print_manifest(make_submission(options, program, _origin(), Offline(), warn))
+        _print_manifest(make_submission(*_read_job(flags, words, warn), _origin(), Offline(), warn))
         return 0
-    server = Server.connect()
-    submission = make_submission(options, program, _origin(), server, warn)
-    spec = submission.manifest["spec"]
-    if spec.get("interactive") and not sys.stdin.isatty():
-        raise PbsError("standard input must be a terminal for -I")
-    if submission.waits:
-        spec["dependsOn"] = dependencies.resolve(submission.waits, server)
-    # Like Ctrl-C, these must leave no job behind that the user has not heard of or was waiting for.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-    job = _submit(server, submission.manifest)
-    if spec.get("interactive"):
+    with quiet_if_merged():
+        server, submission = _prepare(flags, words)
+        # Like Ctrl-C, these must leave no job behind that the user has not heard of or was waiting for.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+        job = _submit(server, submission.manifest)
+    if job.spec.get("interactive"):
         return _interact(server, job)
     with _cancelled_on_exit(server, job):
         if submission.prints_id:
             print(job.id, flush=True)
         if not submission.blocks:
             return 0
-        status = _follow(server, job, lambda job: job.finished).exit_status or 0
+        with quiet_if_merged():
+            status = _follow(server, job, lambda job: job.finished).exit_status or 0
     return status if 0 <= status < 256 else FAILED
 
 
-def _read_job(flags: list[str], words: list[str]) -> tuple[list[Option], Script | list[str] | None]:
+def _prepare(flags: list[str], words: list[str]) -> tuple[Server, Submission]:
+    """The manifest is ready to send, and records the warnings for whoever does not see them now."""
+    warnings: list[str] = []
+
+    def note(warning: str) -> None:
+        warnings.append(warning)
+        warn(warning)
+
+    options, program = _read_job(flags, words, note)
+    server = Server.connect()
+    submission = make_submission(options, program, _origin(), server, note)
+    metadata, spec = submission.manifest["metadata"], submission.manifest["spec"]
+    if spec.get("interactive") and not sys.stdin.isatty():
+        raise PbsError("standard input must be a terminal for -I")
+    if submission.waits:
+        spec["dependsOn"] = dependencies.resolve(submission.waits, server)
+    if warnings:
+        metadata.setdefault("annotations", {})[annotations.WARNINGS] = annotations.format_warnings(warnings)
+    return server, submission
+
+
+def _read_job(flags: list[str], words: list[str], warn: Warn) -> tuple[list[Option], Script | list[str] | None]:
     """The directives followed by the command line's options, and what to run."""
     options, operands = read_arguments(flags, FLAGS)
     given = latest(options)

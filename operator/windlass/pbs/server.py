@@ -7,7 +7,7 @@ from typing import Self
 
 from windlass.api import API_VERSION
 from windlass.cluster.client import ApiError, Client, Json
-from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, shown
+from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, Warn, shown, warn
 
 API = f"/apis/{API_VERSION}"
 DEFAULT_NAME = "windlass"
@@ -41,8 +41,8 @@ class Server(Offline):
         self.client = client
 
     @classmethod
-    def connect(cls) -> Self:
-        return cls(Client.connect())
+    def connect(cls, on_warning: Warn = warn) -> Self:
+        return cls(Client.connect(on_warning=on_warning))
 
     @cached_property
     def policy(self) -> Json:
@@ -81,12 +81,24 @@ class Server(Offline):
         raise PbsError(f"Unknown queue {shown(name)}", UNKNOWN_QUEUE)
 
     def queues_under(self, name: str) -> set[str]:
-        """The names of a queue and its descendants. Only leaves hold jobs."""
+        """The names and aliases of a queue and its descendants."""
         found = {self.queue(name)["metadata"]["name"]}
         parents = {queue["metadata"]["name"]: queue.get("spec", {}).get("parent") for queue in self.queues}
         while children := {child for child, parent in parents.items() if parent in found} - found:
             found |= children
-        return found
+        chosen = (queue for queue in self.queues if queue["metadata"]["name"] in found)
+        aliases = {alias for queue in chosen for alias in queue.get("spec", {}).get("aliases", ())}
+        return found | (aliases - parents.keys())
+
+    @property
+    def routing_queues(self) -> set[str]:
+        return {queue["metadata"]["name"] for queue in self.queues if queue.get("spec", {}).get("routeTo")}
+
+    def queue_selector(self, names: set[str]) -> str | None:
+        """Lets the API server pick the jobs that came through these queues, where they can only be in one."""
+        own = names & {queue["metadata"]["name"] for queue in self.queues}
+        overrides = any(mapping.get("override") for mapping in self.policy.get("queueMappings", ()))
+        return None if len(own) != 1 or own & self.routing_queues or overrides else f"status.queue={min(own)}"
 
     def shared_path(self, path: str, *, writing: bool = False) -> str | None:
         # The longest mount decides, since one may lie within another.
