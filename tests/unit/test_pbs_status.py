@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from windlass.pbs import formats, tables
-from windlass.pbs.accounting import open_log, records_of
+from windlass.pbs.accounting import Recorder, open_log, records_of
 from windlass.pbs.attributes import job_attributes
 from windlass.pbs.command import PbsError
 from windlass.pbs.jobs import JobId, PbsJob, is_listed
@@ -32,7 +32,7 @@ def in_utc(monkeypatch):
 
 def job(spec=None, **status):
     body = {
-        "metadata": {"name": "run-abcde", "namespace": "ann", "creationTimestamp": "2027-03-10T12:00:00Z"},
+        "metadata": {"uid": "u", "name": "run-abcde", "namespace": "ann", "creationTimestamp": "2027-03-10T12:00:00Z"},
         "spec": {
             "displayName": "run",
             "submitter": {"user": "ann", "host": "login1"},
@@ -154,6 +154,56 @@ def test_each_fate_has_its_records():
     assert kinds(phase="Cancelled", **ENDED) == "QSDE"
     assert kinds(phase="Cancelled", finishTime=ENDED["finishTime"]) == "QD"
     assert kinds(spec={"array": {"indices": "1-2"}}, phase="Succeeded", **ENDED) == "Q"
+
+
+LOST = {"phase": "Queued", "reason": "NodeLost", "time": "2027-03-10T12:30:00Z", "setback": True}
+PREEMPTED = {
+    "phase": "Queued",
+    "reason": "Preempted",
+    "time": "2027-03-10T12:30:00Z",
+    "notBefore": "2027-03-10T12:31:00Z",
+}
+RUNNING = {"phase": "Running", "attempt": 1, **RAN}
+REQUEUED = {"phase": "Queued", "reason": "BackOff", "attempt": 1}
+FAILED = {"phase": "Failed", "reason": "NodeLost", "attempt": 1, **ENDED}
+FATES = {
+    "it loses a node": ({}, [RUNNING | {"stopping": LOST}, REQUEUED], "QSR"),
+    "it is not rerunnable": ({"rerunnable": False}, [RUNNING | {"stopping": LOST}, FAILED], "QSAE"),
+    "it has no attempt left": ({}, [RUNNING | {"stopping": LOST, "setbacks": 4}, FAILED], "QSAE"),
+    "it is being cancelled": (
+        {"cancel": True},
+        [RUNNING | {"stopping": LOST}, FAILED | {"phase": "Cancelled"}],
+        "QSDE",
+    ),
+    "it is preempted": ({}, [RUNNING | {"stopping": PREEMPTED}, REQUEUED], "QSR"),
+    "it ends in its grace period": ({}, [RUNNING | {"stopping": PREEMPTED}, FAILED | {"phase": "Succeeded"}], "QSE"),
+    "its pods have all gone already": ({}, [RUNNING, REQUEUED], "QSR"),
+    "only its next attempt is seen": (
+        {},
+        [RUNNING, RUNNING | {"attempt": 2, "startTime": "2027-03-10T12:40:00Z"}],
+        "QSRS",
+    ),
+    "it never started": ({}, [{"phase": "Starting", "attempt": 1, "stopping": LOST}, REQUEUED], "Q"),
+    "an older version comes again": ({}, [RUNNING, {"attempt": 1, "placement": RAN["placement"]}, RUNNING], "QS"),
+    "its dependency fails": (
+        {},
+        [{"phase": "Cancelled", "reason": "DependencyNeverMet", "finishTime": ENDED["finishTime"]}],
+        "QA",
+    ),
+}
+
+
+@pytest.mark.parametrize("fate", FATES)
+def test_only_a_job_that_runs_again_has_a_rerun_record(fate):
+    spec, versions, expected = FATES[fate]
+    recorder, now = Recorder(), 1804683600
+    records = {record.key: record.kind for status in versions for record in recorder.records(job(spec, **status), now)}
+    assert "".join(records.values()) == expected
+
+
+def test_a_routed_job_shows_the_shape_that_its_destination_gave_it():
+    assert job_attributes(job({"resources": {}}, route=["rt"], size="3x2,3gpu"))["Resource_List.nodes"] == "3:ppn=2"
+    assert job_attributes(job({"resources": {}}, route=["rt"], size="5cpu"))["Resource_List.procs"] == 5
 
 
 def test_an_end_record():

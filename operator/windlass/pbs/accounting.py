@@ -1,7 +1,8 @@
 """Torque's accounting log, written from Job objects.
 
 A record's time comes from the job and not from the clock. The same job therefore always gives the same records, and
-the files themselves tell which have been written: there is no other state to lose or to fall out of step.
+the files themselves tell which have been written: there is no other state to lose or to fall out of step. Only a
+rerun leaves no trace in the job, so that one is told from the change.
 """
 
 import fcntl
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from windlass.api.policy import ExecutionPolicy
 from windlass.api.units import format_time
 from windlass.cluster.client import ApiError, Json
 from windlass.pbs import attributes
@@ -27,6 +29,7 @@ from windlass.pbs.values import format_clock
 _DAYS_IN_MEMORY = 8
 _RETRY_PAUSE = 2
 _GONE = 410
+_DEFAULT_ATTEMPTS = ExecutionPolicy().max_attempts
 # Windlass does not measure these, and the parsers of reporting tools require them.
 _UNMEASURED: Attributes = {"resources_used.cput": "00:00:00", "resources_used.mem": "0kb", "resources_used.vmem": "0kb"}
 
@@ -51,7 +54,7 @@ def _escaped(text: str) -> str:
     return "".join(c if c.isprintable() and c not in " ;%\"'" else quote(c) for c in text)
 
 
-def records_of(job: PbsJob) -> Iterator[Record]:
+def records_of(job: PbsJob, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
     """All that the job's present state tells. An array is accounted for through its members."""
     if job.number is None or not job.status.get("queue"):
         return
@@ -60,13 +63,13 @@ def records_of(job: PbsJob) -> Iterator[Record]:
     yield Record(created, "Q", job.id, {"queue": job.queue})
     if start and not job.is_array:
         yield Record(start, "S", job.id, _described(job, created, start))
-        if (stop := status.get("stopping")) and stop["phase"] in ("Queued", "Held"):
-            yield Record(epoch(stop["time"]), "R", job.id, {})
+        if _will_rerun(job, max_attempts):
+            yield Record(epoch(status["stopping"]["time"]), "R", job.id, {})
     if not (job.finished and end):
         return
-    if status["phase"] == "Cancelled":
+    if status["phase"] == "Cancelled" and status.get("reason") != "DependencyNeverMet":
         yield Record(end, "D", job.id, {"requestor": f"unknown@{job.server}"})
-    elif status["phase"] == "Failed" and status.get("reason") not in ("Error", "MembersFailed"):
+    elif status["phase"] != "Succeeded" and status.get("reason") not in ("Error", "MembersFailed"):
         yield Record(end, "A", job.id, {})
     if start and not job.is_array:
         outcome: Attributes = {
@@ -79,6 +82,40 @@ def records_of(job: PbsJob) -> Iterator[Record]:
             "resources_used.walltime": format_clock(end - start),
         }
         yield Record(end, "E", job.id, _described(job, created, start) | outcome)
+
+
+def _will_rerun(job: PbsJob, max_attempts: int) -> bool:
+    """Whether that is settled while it is being stopped. In a preemption's grace period it may yet end by itself."""
+    stop = job.status.get("stopping", {})
+    if stop.get("phase") not in ("Queued", "Held") or stop.get("notBefore") or job.finished:
+        return False
+    is_last = stop.get("setback") and job.status.get("setbacks", 0) + 1 >= max_attempts
+    return bool(job.spec.get("rerunnable", True)) and not (is_last or job.spec.get("cancel"))
+
+
+class _Attempt(NamedTuple):
+    number: int
+    start: int
+    stopped: int | None
+
+
+class Recorder:
+    """Gives the records of each version of a job, and an R where an attempt that ran has given way to another."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, _Attempt] = {}
+
+    def records(self, job: PbsJob, now: float, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
+        uid, number, start = job.metadata["uid"], job.status.get("attempt", 0), job.time("startTime")
+        before = self._running.pop(uid, None)
+        # After a listing, a version from while the attempt was starting may come again.
+        was_requeued = not (start or job.status.get("placement"))
+        if before and (number > before.number or (number == before.number and was_requeued)):
+            yield Record(before.stopped or max(before.start, min(int(now), start or int(now))), "R", job.id, {})
+        if start and not (job.is_array or job.finished):
+            stop = job.status.get("stopping")
+            self._running[uid] = _Attempt(number, start, epoch(stop["time"]) if stop else None)
+        yield from records_of(job, max_attempts)
 
 
 def _described(job: PbsJob, created: int, start: int) -> Attributes:
@@ -105,6 +142,7 @@ class Log:
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
+        self.recorder = Recorder()
         self._keys = lru_cache(_DAYS_IN_MEMORY)(self._read_keys)
 
     def add(self, records: Iterable[Record]) -> int:
@@ -148,7 +186,13 @@ def catch_up(server: Server, log: Log) -> tuple[int, str]:
     # Following from before the listing repeats some changes, which is harmless, and misses none.
     version = server.client.get(jobs_path(), limit=1)["metadata"]["resourceVersion"]
     jobs = (PbsJob(body, server.name) for body in server.client.list(jobs_path()))
-    return log.add(record for job in jobs for record in records_of(job)), version
+    attempts = _max_attempts(server)
+    return log.add(record for job in jobs for record in log.recorder.records(job, time.time(), attempts)), version
+
+
+def _max_attempts(server: Server) -> int:
+    """Today's, since the policy may change while the log is followed."""
+    return int(Server(server.client).policy.get("execution", {}).get("maxAttempts", _DEFAULT_ATTEMPTS))
 
 
 def follow(server: Server, log: Log, version: str | None, warn: Warn) -> None:
@@ -158,12 +202,14 @@ def follow(server: Server, log: Log, version: str | None, warn: Warn) -> None:
             version = version or catch_up(server, log)[1]
             for event in server.client.watch(jobs_path(), resourceVersion=version, allowWatchBookmarks=True):
                 body = event["object"]
-                version = body["metadata"]["resourceVersion"]
                 if event["type"] != "BOOKMARK":
                     job = PbsJob(body, server.name)
                     if event["type"] == "DELETED" and not job.finished:
                         job = PbsJob(_cancelled(body, time.time()), server.name)
-                    log.add(records_of(job))
+                    is_setback = job.status.get("stopping", {}).get("setback")
+                    attempts = _max_attempts(server) if is_setback else _DEFAULT_ATTEMPTS
+                    log.add(log.recorder.records(job, time.time(), attempts))
+                version = body["metadata"]["resourceVersion"]
         except ApiError as error:
             if error.status in (401, 403):
                 raise
