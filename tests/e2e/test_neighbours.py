@@ -52,7 +52,7 @@ def test_a_drained_job_gets_the_time_that_it_asked_for(real):
     assert annotations["karpenter.sh/do-not-disrupt"] == "true"
     assert annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
     try:
-        real.sandbox.kubectl("drain", node, "--timeout=40s")
+        real.sandbox.kubectl("drain", node, "--delete-emptydir-data", "--timeout=40s")
         assert real.wait("saves", "Succeeded")["attempt"] == 2
     finally:
         real.sandbox.kubectl("uncordon", node)

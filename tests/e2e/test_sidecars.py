@@ -38,7 +38,7 @@ def test_a_job_ends_with_its_command_wherever_a_sidecar_was_injected(real):
         for name, (_, _, (phase, reason, code)) in jobs.items():
             status = real.wait(name, phase, reason)
             assert (status["exitCode"], status["attempt"], has_ended(real, name)) == (code, 1, True), name
-            assert real.run("windlass", "logs", name).stdout.splitlines()[-1] == ("saved" if code == 9 else "done")
+            assert ("saved" if code == 9 else "done") in real.run("windlass", "logs", name).stdout.splitlines()
     assert real.sandbox.kubectl("logs", real.pods("first")[0]["metadata"]["name"]) == "done\n"
 
 

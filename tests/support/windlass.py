@@ -72,6 +72,9 @@ def make_claim(windlass, name, reach, modes=("ReadWriteOnce",), storage_class=""
     term = {"matchExpressions": [{"key": key, "operator": "In", "values": values} for key, values in reach.items()]}
     affinity = {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}} if reach else {}
     windlass.create("PersistentVolume", name, spec={"capacity": {"storage": "1Gi"}, **common, **affinity, **source})
+    # A claim that comes before its volume is available waits 15 seconds for the controller's next round.
+    volume = f"/api/v1/persistentvolumes/{name}"
+    wait_for(lambda: windlass.admin.get(volume)["status"]["phase"] == "Available", "the volume to be available")
     wanted = {"resources": {"requests": {"storage": "1Gi"}}} | ({} if storage_class else {"volumeName": name})
     windlass.create("PersistentVolumeClaim", name, spec=common | wanted)
     path = f"/api/v1/namespaces/default/persistentvolumeclaims/{name}"
@@ -159,7 +162,7 @@ class Windlass:
     def run(self, program, *args, kubeconfig=None, **options):
         """Runs one of the installed commands."""
         env = os.environ | {"KUBECONFIG": str(kubeconfig or self.sandbox.kubeconfig)} | options.pop("env", {})
-        argv = [Path(sys.executable).with_name(program), *args]
+        argv = [Path(sys.executable).parent / program, *args]
         return subprocess.run(argv, env=env, capture_output=True, text=True, timeout=120, check=False, **options)
 
     def json(self, *args, **options):

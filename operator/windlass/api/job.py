@@ -27,6 +27,7 @@ from windlass.api.units import Memory, PlannedTime, PositiveDuration, Umask
 
 MOST_CHUNKS = 256
 MOST_DEPENDENCIES = 1000
+MOST_RANKS = 1024  # Of one chunk. A pod of a job on one node carries its node file in an annotation.
 MOST_SCRIPT_BYTES = 128_000
 
 Placement = Literal["Scatter", "Free", "SingleNode"]
@@ -52,7 +53,12 @@ class Chunk(PerNode):
     nodes: PositiveCount | None = doc("How many of this part. Default: 1.")
     ppn: PositiveCount | None = doc("CPUs in each. Default: 1.")
     host: Name | None = doc("The one node that this part must use.")
-    ranks: Count | None = doc("Lines in PBS_NODEFILE for each, as OpenPBS's mpiprocs. Default: one for each CPU.")
+    ranks: int | None = doc(
+        "Lines in PBS_NODEFILE for each, as OpenPBS's mpiprocs. Default: one for each CPU.",
+        ge=0,
+        le=MOST_RANKS,
+        strict=True,
+    )
     threads: PositiveCount | None = doc("OMP_NUM_THREADS and NCPUS on their nodes, as OpenPBS's ompthreads.")
 
     @model_validator(mode="after")

@@ -34,7 +34,6 @@ _LONGEST_NAME = 236
 _LONGEST_VALUE = 4096
 _MOST_ARGUMENTS = 4096
 _PLACEHOLDER = re.compile(r"<[^<>]+>|(?<!\$)\{[^{}]*\}|#\w+#|@\w+@|%[A-Z]{2}[A-Z_]*%")
-_LOGIN_SHELL = '[ -x "$PBS_O_SHELL" ] && exec "$PBS_O_SHELL" -i; exec /bin/sh -i'
 _IGNORED = {
     "b": "qsub does not wait for a server that is down",
     "E": "Moab's variables are not set",
@@ -280,7 +279,7 @@ def _program(program: Script | list[str] | None, given: dict[str, Option], warn:
     if program is None:
         if "F" in given:
             warn(given["F"].about("it is ignored: an interactive shell takes no arguments, but -I -x SCRIPT does"))
-        return {"command": [shell, "-i"] if shell else ["/bin/sh", "-c", _LOGIN_SHELL]}
+        return {"shell": shell} if shell else {}
     spec: Json = {}
     if arguments := given.get("F"):
         with blaming(arguments):

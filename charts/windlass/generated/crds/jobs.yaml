@@ -163,7 +163,7 @@ spec:
                           type: string
                           description: The one node that this part must use.
                         ranks:
-                          maximum: 1000000000
+                          maximum: 1024
                           minimum: 0
                           type: integer
                           description: 'Lines in PBS_NODEFILE for each, as OpenPBS''s mpiprocs. Default: one for each CPU.'
