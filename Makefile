@@ -46,7 +46,7 @@ format: install
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
 
-crds: install  ## Everything generated: after a change of api/, controller/install.py, tools/ or the version
+crds: install  ## Everything generated: after a change of api/, install/manifests.py, tools/ or the version
 	$(BIN)/python -m tools.generate
 
 image:  ## Needs Docker, or DOCKER=podman

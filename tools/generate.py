@@ -8,7 +8,7 @@ from windlass import __version__
 from windlass.api.base import Json
 from windlass.api.crds import definitions
 from windlass.api.manifests import write_documents
-from windlass.controller import install
+from windlass.install import manifests as install
 
 ROOT = Path(__file__).parents[1]
 CHART = ROOT / "charts/windlass"

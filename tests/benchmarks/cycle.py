@@ -13,7 +13,7 @@ from tests.support.builders import ask, job, node, policy, pool, queue, site, us
 from windlass.scheduler.cycle import schedule
 from windlass.scheduler.jobs import Running, Waiting
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Gate
+from windlass.scheduler.submission import QueueRules
 
 SIZES = {"small": (5_000, 500), "large": (50_000, 5_000)}
 JOBS_PER_USER = 100
@@ -63,7 +63,7 @@ def _apply(state, decisions, now):
 def _busy_cluster(job_count, node_count, *, distinct):
     rng = Random(1)
     state = State(_site(node_count), 0, overhead=30)
-    gate = Gate(state.fleet, state.limits)
+    queue_rules = QueueRules(state.node_sets, state.limits)
     users = [user(f"u{number}", f"g{number % 20}") for number in range(job_count // JOBS_PER_USER)]
     habits = [[_habit(rng, who) for _ in range(5)] for who in users]
     weights = [1 / (rank + 10) for rank in range(len(users))]
@@ -75,7 +75,7 @@ def _busy_cluster(job_count, node_count, *, distinct):
             submission, submitted = rng.choice(own), submitted + 1
             if distinct:
                 submission = submission._replace(walltime=submission.walltime + submitted)
-            _, accepted = gate.submit(submission.queue, ask(submission), lambda tally: 0)
+            _, accepted = queue_rules.submit(submission.queue, ask(submission), lambda tally: 0)
             state.enqueue(Waiting(now - rng.uniform(0, 60), submitted, str(submitted)), accepted.demand)
 
     # Filling it over a while spreads the running jobs' ends.
@@ -84,7 +84,7 @@ def _busy_cluster(job_count, node_count, *, distinct):
         _apply(state, schedule(state, now), now)
     # The oldest job takes a fifth of the cluster, so that nodes drain for it and backfill has to step round them.
     wide = job(by=users[-1], queue="short", walltime=HOUR, nodes=node_count // 5, ppn=32)
-    state.enqueue(Waiting(-HOUR, 0, "wide"), gate.submit(wide.queue, ask(wide), lambda tally: 0)[1].demand)
+    state.enqueue(Waiting(-HOUR, 0, "wide"), queue_rules.submit(wide.queue, ask(wide), lambda tally: 0)[1].demand)
     submitted += 1
     while missing := job_count - (submitted - len(state.running)):
         submit(missing, 3000)
@@ -102,17 +102,17 @@ def _timed(state, now):
 
 def _figures(state, now, cycles):
     figures = {
-        "waitingJobs": sum(len(cohort.jobs) for cohort in state.cohorts.values()),
+        "waitingJobs": sum(len(bucket.jobs) for bucket in state.buckets.values()),
         "nodes": len(state.hosts),
         "runningJobs": len(state.running),
-        "cohorts": len(state.cohorts),
+        "buckets": len(state.buckets),
         "busyCpus": round(1 - sum(state.profiles()[1]) / sum(room[0] for room in state.rooms), 3),
     }
     rng = Random(2)
 
     def after_ending(count):
         for key in rng.sample(sorted(state.running), count):
-            state.release(key)
+            state.remove_running(key)
         return _timed(state, now)
 
     figures["cycleSeconds"] = median(cycles)

@@ -12,7 +12,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.windlass import manifest
-from windlass.controller.api import Api
+from windlass.kube.async_client import AsyncClient
 from windlass.sandbox import cluster, deploy
 
 NODES, CPUS = 200, 16
@@ -77,7 +77,9 @@ class Rig:
         await asyncio.sleep(4)  # Admission reads the configuration afresh for three seconds after it changes.
 
     async def as_operator(self):
-        return await self._closing.enter_async_context(Api.connect(str(deploy.operator_kubeconfig(self.sandbox)), None))
+        return await self._closing.enter_async_context(
+            AsyncClient.connect(str(deploy.operator_kubeconfig(self.sandbox)), None)
+        )
 
     async def watch_bindings(self):
         params = {"watch": "true", "resourceVersion": "0", "fieldSelector": "spec.nodeName!="}
@@ -144,8 +146,8 @@ async def rig():
             sandbox.stop(cluster.SIMULATED_KUBELET)
             deploy.apply(sandbox, [deploy.binding("cluster-admin", ("User", "ann"), "default")])
             async with (
-                Api.connect(str(sandbox.kubeconfig), None) as admin,
-                Api.connect(str(sandbox.user_kubeconfig("ann", ["science"])), None) as user,
+                AsyncClient.connect(str(sandbox.kubeconfig), None) as admin,
+                AsyncClient.connect(str(sandbox.user_kubeconfig("ann", ["science"])), None) as user,
             ):
                 nodes = [cluster.node_manifest(f"n{n}", CPUS, labels={"bench": "yes"}) for n in range(NODES)]
                 await each(nodes, lambda node: admin.create("/api/v1/nodes", node))

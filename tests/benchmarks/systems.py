@@ -10,11 +10,11 @@ from windlass.api.node import Node
 from windlass.api.nodepool import NodePool
 from windlass.api.policy import PolicySpec
 from windlass.api.terms import JobDefaults
-from windlass.controller.companions import companions, peer_names
-from windlass.controller.launch import Launch
-from windlass.controller.pods import pod
 from windlass.policy.hosts import make_host
 from windlass.sandbox import deploy
+from windlass.workloads.job.pod.launch import Launch
+from windlass.workloads.job.pod.manifest import pod
+from windlass.workloads.job.pod.supporting import peer_names, supporting_objects
 
 JOBS = Job.path(namespace="default")
 COMMAND = ["sleep", "3600"]
@@ -67,7 +67,7 @@ async def floor(rig):
         job = Job.from_stored(created | {"status": status})
         await operator.set_status(job, status)
         launch = Launch(job, JobDefaults(), PolicySpec(), deploy.IMAGE, "cluster.local")
-        for path, body in companions(launch):
+        for path, body in supporting_objects(launch):
             await operator.create(path, body, brief=True)
         for rank, host in reversed(list(enumerate(chosen))):
             if rank == 0 and nodes > 1:

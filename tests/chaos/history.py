@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from tests.support.waiting import wait_for
 from windlass.api.job import Job
-from windlass.cluster.client import ApiError, Client
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
 
 _PATHS = {"Job": Job.path(), "Pod": "/api/v1/pods"}
 

@@ -6,8 +6,8 @@ import resource
 from tests.chaos.sabotage import SABOTAGE
 from windlass.api.crds import KINDS
 from windlass.cli import operator
-from windlass.controller import leader, process
-from windlass.controller.api import Api
+from windlass.controller import loop, process
+from windlass.kube.async_client import AsyncClient
 
 # Both are shortened, so that checkpoints and time-outs fall among the faults and not after them.
 CHECKPOINT_SECONDS = 1
@@ -24,9 +24,11 @@ def live(log, sabotage, options):
     for stream in (1, 2):
         os.dup2(descriptor, stream)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-    assert leader.CHECKPOINT_SECONDS > CHECKPOINT_SECONDS and Api.request.__kwdefaults__["seconds"] > REQUEST_SECONDS
-    leader.CHECKPOINT_SECONDS = CHECKPOINT_SECONDS
-    Api.request.__kwdefaults__["seconds"] = REQUEST_SECONDS
+    assert (
+        loop.CHECKPOINT_SECONDS > CHECKPOINT_SECONDS and AsyncClient.request.__kwdefaults__["seconds"] > REQUEST_SECONDS
+    )
+    loop.CHECKPOINT_SECONDS = CHECKPOINT_SECONDS
+    AsyncClient.request.__kwdefaults__["seconds"] = REQUEST_SECONDS
     if sabotage:
         SABOTAGE[sabotage]()
     operator.run(**options)

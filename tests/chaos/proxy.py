@@ -11,7 +11,7 @@ from typing import NamedTuple
 import aiohttp
 from aiohttp import web
 
-from windlass.cluster import kubeconfig
+from windlass.kube import kubeconfig
 from windlass.sandbox import deploy
 
 _GONE = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}}

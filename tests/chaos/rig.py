@@ -17,8 +17,8 @@ from windlass.api import labels
 from windlass.api.job import Job
 from windlass.api.queue import Queue
 from windlass.api.usage import UsageRecord
-from windlass.cluster.client import ApiError
-from windlass.controller import install
+from windlass.install import manifests as install
+from windlass.kube.errors import ApiError
 from windlass.sandbox import deploy
 
 PATIENCE = 120

@@ -2,11 +2,11 @@
 
 from unittest.mock import patch
 
-from windlass.cluster.roster import Roster
 from windlass.controller.ids import Ids
-from windlass.controller.launcher import Launcher
-from windlass.controller.lifecycle import Attempt
-from windlass.controller.meter import Meter
+from windlass.controller.usage import Meter
+from windlass.state.tracker import Roster
+from windlass.workloads.job.lifecycle import Attempt
+from windlass.workloads.job.pod_writer import PodWriter
 
 
 async def _nothing(*_):
@@ -44,7 +44,7 @@ SABOTAGE = {
     "a lost pod goes unnoticed": lambda: [
         patch.object(Attempt, name, lambda _: None).start() for name in ("_lost", "_failed")
     ],
-    "a Service is never deleted": _replace(Launcher, "delete_service", _nothing),
+    "a Service is never deleted": _replace(PodWriter, "delete_service", _nothing),
     "a new leader counts ids from one": _after_init(Ids, _count_from_one),
     "a new leader ignores the checkpoint": _after_init(Meter, lambda meter: setattr(meter, "_inherited_until", 0)),
 }

@@ -11,7 +11,7 @@ from tests.support.waiting import wait_for
 from tests.support.windlass import PODS
 from windlass.api.nodepool import NodePool
 from windlass.api.queue import Queue
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 from windlass.sandbox import deploy
 
 REAL_NODES = 3

@@ -14,9 +14,10 @@ from prometheus_client import REGISTRY
 from prometheus_client.metrics import MetricWrapperBase
 
 from tests.compatibility.stored import roster_of_stored
+from windlass import metrics
 from windlass.api.crds import definitions
 from windlass.cli.main import app
-from windlass.controller import metrics
+from windlass.controller.gauges import ClusterGauges
 
 SNAPSHOT = Path(__file__).with_name("contract.json")
 _UPPER, _LOWER = ("maximum", "maxLength", "maxItems", "maxProperties"), ("minimum", "minLength", "minItems")
@@ -89,7 +90,7 @@ def _pbs_flags():
 def _metrics():
     declared = [metric for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
     labels = {metric.describe()[0].name: metric._labelnames for metric in declared}
-    for family in (*REGISTRY.collect(), *metrics.ClusterGauges(roster_of_stored(), users=True).collect()):
+    for family in (*REGISTRY.collect(), *ClusterGauges(roster_of_stored(), users=True).collect()):
         if family.name.startswith("windlass_"):
             names = labels[family.name] if family.name in labels else family.samples[0].labels
             yield f"metric {family.name}", {"type": family.type, "labels": sorted(names)}

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from windlass.api.units import parse_time
-from windlass.cluster.cache import Cache
-from windlass.cluster.roster import Roster
+from windlass.state.cache import Cache
+from windlass.state.tracker import Roster
 
 FILES = sorted(Path(__file__).with_name("stored").glob("*.json"))
 

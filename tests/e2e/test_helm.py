@@ -18,7 +18,8 @@ from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, manifest, refusal
 from windlass.api.job import Job
 from windlass.api.nodepool import DEDICATED_TAINT
-from windlass.cluster.client import ApiError, Client
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
 from windlass.sandbox import cluster
 from windlass.sandbox.commands import run
 from windlass.sandbox.images import BUSYBOX

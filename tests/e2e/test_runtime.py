@@ -9,8 +9,8 @@ import pytest
 from tests.support import images
 from tests.support.waiting import wait_for
 from windlass.api import labels
-from windlass.controller import runtime
-from windlass.controller.environment import literal
+from windlass.workloads.job import runtime
+from windlass.workloads.job.pod.environment import literal
 
 UID = 4321
 AWKWARD = "a 'b' \"c\" $(HOME) `id` $$ \\n é\n*"

@@ -9,7 +9,7 @@ import pytest
 from tests.support.waiting import wait_for
 from tests.support.windlass import lasts, manifest, refusal
 from windlass.api.job import Job
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 from windlass.sandbox.cluster import SandboxError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -3,7 +3,7 @@
 from tests.support.waiting import wait_for
 from tests.support.windlass import lasts, refusal
 from windlass.api.job import Job
-from windlass.controller.arrays import MOST_WAITING
+from windlass.workloads.job.arrays import MOST_WAITING
 
 
 def test_a_huge_array_makes_few_objects_and_can_be_changed_and_cancelled(simulated):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import wait_for
 from tests.support.windlass import lasts, refusal
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 
 
 def test_case_1_groups_submit_from_login_nodes(simulated):

@@ -12,7 +12,8 @@ from typer.main import get_command
 from tests.support.release import CHART, NAMESPACE, helm, render
 from tools import generate
 from windlass.cli.main import app
-from windlass.controller import install, publisher
+from windlass.install import dedicated_nodes
+from windlass.install import manifests as install
 
 WEBHOOKS = ("MutatingWebhookConfiguration/windlass", "ValidatingWebhookConfiguration/windlass")
 
@@ -83,7 +84,7 @@ def test_roles_and_webhooks_are_those_of_the_code(default):
     )
     assert [default[name]["webhooks"] for name in WEBHOOKS] == [item["webhooks"] for item in expected]
     binding = default["ValidatingAdmissionPolicyBinding/windlass-dedicated-nodes"]
-    assert binding["spec"]["paramRef"]["name"] == publisher.DEDICATED_NODES
+    assert binding["spec"]["paramRef"]["name"] == dedicated_nodes.DEDICATED_NODES
 
 
 def test_the_certificate_is_for_the_service_and_from_the_trusted_authority(default):

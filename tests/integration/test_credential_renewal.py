@@ -9,7 +9,8 @@ import yaml
 
 from tests.support.logins import Plugin, kubeconfig_with
 from tests.support.pbs import Login
-from windlass.cluster.client import ApiError, Client
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
 
 
 def who(client):

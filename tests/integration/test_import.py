@@ -12,7 +12,7 @@ from tests.support.waiting import wait_for
 from tests.support.windlass import manifest
 from windlass.api.job import Job
 from windlass.cli.main import app
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 from windlass.sandbox.cluster import node_manifest
 
 NODES = "/api/v1/nodes"

@@ -14,7 +14,8 @@ import yaml
 
 from tests.support.pbs import Login, number
 from tests.support.waiting import wait_for
-from windlass.cluster.client import ApiError, Client
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
 from windlass.sandbox.cluster import node_manifest
 
 FOR_EVER = ("-v", "SIMULATED_SECONDS=inf")

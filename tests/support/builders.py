@@ -15,7 +15,7 @@ from windlass.policy.site import Site
 from windlass.scheduler.cycle import schedule
 from windlass.scheduler.jobs import Running, Waiting
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Ask, Gate
+from windlass.scheduler.submission import Ask, QueueRules
 from windlass.simulator.replay import Replay, Submission
 
 
@@ -77,7 +77,7 @@ def ask(submission, **fields):
 def accept(site, submission, count=lambda tally: 0, **fields):
     """The job in the queue that would run it, or None if it must wait in a routing queue."""
     state = State(site, 0)
-    return Gate(state.fleet, state.limits).submit(submission.queue, ask(submission, **fields), count)[1]
+    return QueueRules(state.node_sets, state.limits).submit(submission.queue, ask(submission, **fields), count)[1]
 
 
 def refusal(action, *arguments, **keywords):
@@ -99,12 +99,14 @@ class Cluster:
     def __init__(self, *parts, overhead=0):
         self.state = State(parts[0] if parts and isinstance(parts[0], Site) else site(*parts), 0, overhead)
         self.decisions = None
-        self._gate = Gate(self.state.fleet, self.state.limits)
+        self._queue_rules = QueueRules(self.state.node_sets, self.state.limits)
         self._submitted = 0
 
     def submit(self, rerunnable=True, **jobs):
         for name, submission in jobs.items():
-            _, accepted = self._gate.submit(submission.queue, ask(submission, rerunnable=rerunnable), lambda tally: 0)
+            _, accepted = self._queue_rules.submit(
+                submission.queue, ask(submission, rerunnable=rerunnable), lambda tally: 0
+            )
             self._submitted += 1
             self.state.enqueue(Waiting(submission.time, self._submitted, name), accepted.demand)
         return self
@@ -124,9 +126,9 @@ class Cluster:
             check_cycle(state, decisions, now)
         outcome = {
             waiting.key: decisions.waits[demand].reason
-            for demand, cohort in state.cohorts.items()
+            for demand, bucket in state.buckets.items()
             if demand in decisions.waits
-            for waiting in cohort.jobs
+            for waiting in bucket.jobs
         }
         outcome |= {key: f"{booking.wait.reason}@{booking.start:g}" for key, booking in decisions.bookings.items()}
         state.note(decisions)

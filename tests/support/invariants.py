@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from windlass.policy import reservations
 from windlass.scheduler.cycle import schedule
-from windlass.scheduler.jobs import Demand, Shares
+from windlass.scheduler.jobs import Demand, NodeShares
 
 
 class Span(NamedTuple):
@@ -15,7 +15,7 @@ class Span(NamedTuple):
 
     key: str
     demand: Demand
-    shares: Shares
+    shares: NodeShares
     start: float
     end: float
 
@@ -32,10 +32,10 @@ def spans_of(state, decisions, now):
         Span(s.job.key, s.demand, s.shares, now, state.end_of(now, s.demand.longest_run)) for s in decisions.starts
     ]
     booked = [
-        Span(key, cohort.demand, booking.shares, booking.start, booking.start + cohort.duration)
+        Span(key, bucket.demand, booking.shares, booking.start, booking.start + bucket.duration)
         for key, booking in decisions.bookings.items()
         if booking.shares
-        for cohort in [state.waiting(key)[0]]
+        for bucket in [state.waiting(key)[0]]
     ]
     return running, started, booked
 
@@ -55,7 +55,7 @@ def check_cycle(state, decisions, now):
 
 def _check_placement(state, span):
     request, names = span.demand.request, [share.node for share in span.shares]
-    hosts = [state.hosts[state.fleet.index[name]] for name in names]
+    hosts = [state.hosts[state.node_sets.index[name]] for name in names]
     assert len(set(names)) == len(names), f"{span} has a node twice"
     assert sum(share.cpus for share in span.shares) == request.cpus, f"{span} is partial"
     assert sum(share.gpus for share in span.shares) >= request.least_gpus, f"{span} lacks GPUs"
@@ -114,7 +114,7 @@ def _check_nodes(state, running, new):
     loads = _node_loads(running + new)
     for span in new:
         for share in span.shares:
-            peak, room = _peak(loads[share.node], span.start, span.end), state.rooms[state.fleet.index[share.node]]
+            peak, room = _peak(loads[share.node], span.start, span.end), state.rooms[state.node_sets.index[share.node]]
             assert all(map(int.__le__, peak, room)), f"{span} overcommits {share.node}: {peak} of {room}"
 
 
@@ -133,8 +133,8 @@ def _check_limits(state, running, new):
 def _check_reasons(state, decisions, now):
     started = [start.job.key for start in decisions.starts]
     assert len(set(started)) == len(started) and not set(started) & decisions.bookings.keys()
-    for demand, cohort in state.cohorts.items():
-        for job in cohort.jobs:
+    for demand, bucket in state.buckets.items():
+        for job in bucket.jobs:
             if job.key not in started:
                 booking = decisions.bookings.get(job.key)
                 why = booking.wait if booking else decisions.waits.get(demand)
@@ -158,7 +158,7 @@ def fits(state, demand, spans, start):
     loads, queue = _node_loads(spans), demand.credentials.queue
     domains = defaultdict(list)
     for name in (host.name for host in state.site.hosts_of(queue)):
-        position = state.fleet.index[name]
+        position = state.node_sets.index[name]
         if not is_reserved(state, demand, name, start, end):
             room = [
                 have - held for have, held in zip(state.rooms[position], _peak(loads[name], start, end), strict=False)

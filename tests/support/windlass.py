@@ -16,7 +16,8 @@ from windlass.api import API_VERSION, labels
 from windlass.api.crds import KINDS
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
-from windlass.cluster.client import ApiError, Client
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
 from windlass.sandbox import deploy
 
 PODS = "/api/v1/namespaces/default/pods"

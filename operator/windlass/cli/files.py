@@ -12,8 +12,8 @@ from windlass.api.crds import KINDS
 from windlass.api.manifests import LARGEST_FILE, ManifestError, is_windlass, parse, read_documents, suggest
 from windlass.api.node import Node, read_node
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
-from windlass.cluster.client import Client
-from windlass.cluster.view import read_site
+from windlass.client.view import read_site
+from windlass.kube.client import Client
 from windlass.policy.site import Site
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"

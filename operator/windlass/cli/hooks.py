@@ -23,7 +23,7 @@ def configure(
     seconds: Seconds = _SECONDS,
 ) -> None:
     """Apply queues, pools, reservations and the policy, through the webhook."""
-    from windlass.controller import release
+    from windlass.install import hooks as release
 
     manifests = list(read_documents(file.read_bytes(), str(file)))
     for line in asyncio.run(release.persist(lambda api: release.configure(api, manifests, starter_image), seconds)):
@@ -33,7 +33,7 @@ def configure(
 @app.command()
 def clean_up(namespace: Annotated[str, Option(help="The operator's.")], seconds: Seconds = _SECONDS) -> None:
     """Once the operator has stopped, remove its taints, its list of dedicated nodes and its Lease."""
-    from windlass.controller import release
+    from windlass.install import hooks as release
 
     for line in asyncio.run(release.persist(lambda api: release.clean_up(api, namespace), seconds)):
         say(line)

@@ -1,17 +1,17 @@
-"""Views of jobs: `windlass explain`, `priority` and `logs`."""
+"""Views of jobs: `windlass explain` and `priority`."""
 
 import sys
 from typing import Annotated
 
 from typer import Argument, Option
 
-from windlass.api import labels
 from windlass.api.base import Json
 from windlass.api.units import format_duration, format_time
-from windlass.cli.console import Format, Namespace, Output, check_namespace, fail, print_json, print_table, say
-from windlass.cluster import explain as explaining
-from windlass.cluster.client import Client
-from windlass.cluster.view import find_job, job_number, read_view
+from windlass.cli.console import Format, Namespace, Output, check_namespace, print_json, print_table, say
+from windlass.client import explain as explaining
+from windlass.client.lookup import job_number
+from windlass.client.view import read_view
+from windlass.kube.client import Client
 from windlass.policy.priority import Breakdown
 from windlass.policy.refusal import listed
 
@@ -137,48 +137,3 @@ def priority(
             for (place, job, who), row in zip(rows, points, strict=True)
         ],
     )
-
-
-def logs(
-    job: JobReference,
-    namespace: Namespace = None,
-    rank: Annotated[
-        int | None, Option(min=0, help="Only this node's output. Default: every node that runs the command.")
-    ] = None,
-    attempt: Annotated[int | None, Option(min=1, help="An earlier attempt. Default: the last.")] = None,
-    follow: Annotated[
-        bool, Option("--follow", "-f", help="Keep printing the first node's, or --rank's, output.")
-    ] = False,
-    output: Output = Format.TABLE,
-) -> None:
-    """What a job has printed. It stays for as long as the job's record does."""
-    client = Client.connect()
-    found = find_job(client, job, namespace or client.namespace)
-    status, path = found.status, f"/api/v1/namespaces/{found.metadata.namespace}/pods"
-    if found.spec.array:
-        fail(f'job "{found.name}" is an array: name a member, as in {status.id}[INDEX] or {found.name}-INDEX')
-    if not status.attempt:
-        fail(f'job "{found.name}" has not started: {status.reason or "it is new"}: {status.message}')
-    if follow and output == Format.JSON:
-        fail("--follow cannot print JSON")
-    if rank is None and (follow or found.spec.launch == "Head"):
-        rank = 0
-    wanted = {labels.JOB_UID: found.metadata.uid, labels.ATTEMPT: attempt or status.attempt, labels.RANK: rank}
-    selector = ",".join(f"{key}={value}" for key, value in wanted.items() if value is not None)
-    pods = {int(pod["metadata"]["labels"][labels.RANK]): pod for pod in client.list(path, labelSelector=selector)}
-    if not pods:
-        fail(f'job "{found.name}" has no such pod: it was deleted, or the rank or attempt does not exist')
-    texts = []
-    for number, pod in sorted(pods.items()):
-        chunks = client.stream(f"{path}/{pod['metadata']['name']}/log", container=labels.CONTAINER, follow=follow)
-        node = pod["spec"].get("nodeName")
-        if output == Format.JSON:
-            texts.append({"rank": number, "node": node, "log": b"".join(chunks).decode(errors="replace")})
-            continue
-        if len(pods) > 1:
-            print(f"==> rank {number} on {node} <==", flush=True)
-        for chunk in chunks:
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
-    if output == Format.JSON:
-        print_json(texts)

@@ -7,9 +7,9 @@ from typer.core import TyperGroup
 
 from windlass import __version__
 from windlass.api.manifests import ManifestError
-from windlass.cli import accounting, can_i, hooks, importing, jobs, lint, operator, sandbox, shares, simulate
+from windlass.cli import accounting, can_i, hooks, importing, jobs, lint, logs, operator, sandbox, shares, simulate
 from windlass.cli.console import fail
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 from windlass.policy.refusal import Refusal
 from windlass.terminal import describe_os_error, standard_streams
 
@@ -34,7 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for view in (jobs.explain, jobs.priority, jobs.logs, shares.queues, shares.fairshare, shares.usage):
+for view in (jobs.explain, jobs.priority, logs.logs, shares.queues, shares.fairshare, shares.usage):
     app.command()(view)
 app.command()(operator.run)
 app.command()(operator.crds)

@@ -51,7 +51,7 @@ def run(
     import uvloop
 
     from windlass.controller import logs, process
-    from windlass.controller.settings import Settings
+    from windlass.settings import Settings
 
     logs.configure(log_level, as_json=log_format == LogFormat.JSON)
     settings = Settings(

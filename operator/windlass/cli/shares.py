@@ -11,8 +11,9 @@ from typer import BadParameter, Option
 from windlass.api.queue import Amounts
 from windlass.api.units import format_duration, format_time, parse_duration, parse_time
 from windlass.cli.console import Format, Output, print_json, print_table, say
-from windlass.cluster.client import Client
-from windlass.cluster.view import read_site, read_usage
+from windlass.client.usage import read_usage
+from windlass.client.view import read_site
+from windlass.kube.client import Client
 from windlass.policy import fairshare as fair
 from windlass.policy.priority import Formula
 

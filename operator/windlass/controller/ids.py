@@ -1,8 +1,8 @@
 """Job ids. A ConfigMap holds the first id that no leader has been given, so an id is never used twice."""
 
 from windlass.api.base import Json
-from windlass.cluster.client import ApiError
-from windlass.controller.api import CONFLICT, Api
+from windlass.kube.async_client import CONFLICT, AsyncClient
+from windlass.kube.errors import ApiError
 
 NAME = "windlass-job-ids"
 # One write for this many jobs. A leader that crashes leaves a gap of at most this many.
@@ -10,7 +10,7 @@ _BLOCK = 100
 
 
 class Ids:
-    def __init__(self, api: Api, namespace: str, highest_in_use: int) -> None:
+    def __init__(self, api: AsyncClient, namespace: str, highest_in_use: int) -> None:
         self._api = api
         self._path = f"/api/v1/namespaces/{namespace}/configmaps"
         self._next = self._limit = highest_in_use + 1

@@ -14,16 +14,17 @@ import kopf
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from windlass.cluster.cache import PATHS, Cache
-from windlass.cluster.client import ApiError
-from windlass.controller import metrics
+from windlass import metrics
 from windlass.controller.admission.webhook import Server, Webhook
-from windlass.controller.api import Api
-from windlass.controller.leader import Leader
-from windlass.controller.lease import Lease, LeaseLost
-from windlass.controller.meter import Meter
-from windlass.controller.settings import Settings
+from windlass.controller.loop import Leader
+from windlass.controller.usage import Meter
 from windlass.controller.watches import WATCH_SECONDS, Watches
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError
+from windlass.kube.lease import Lease, LeaseLost
+from windlass.settings import Settings
+from windlass.state.cache import PATHS, Cache
+from windlass.state.workload import credentials_of, shares_of
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def _kopf_settings(settings: Settings, on_listening: Callable[[], None]) -> kopf
 
 
 class Operator:
-    def __init__(self, api: Api, settings: Settings) -> None:
+    def __init__(self, api: AsyncClient, settings: Settings) -> None:
         self._api = api
         self._settings = settings
         self._cache = Cache(time.time, self._drop_changes)
@@ -172,7 +173,12 @@ class Operator:
         await asyncio.gather(*(self._watches.relist(plural, since) for plural in PATHS))
         gc.freeze()  # Nearly all that was just loaded lives long, and the collector need not walk it again and again.
         api = self._api.fenced(self._lease.check, self._settings.workers)
-        meter = await Meter.load(api, self._cache.site().policy.fair_share, self._cache.jobs.values())
+        ended = (
+            (credentials_of(job), shares_of(job), job.status.scheduled_time, job.status.finish_time)
+            for job in self._cache.jobs.values()
+            if job.status.scheduled_time and job.status.finish_time
+        )
+        meter = await Meter.load(api, self._cache.site().policy.fair_share, ended)
         self._leader = leader = Leader(api, self._cache, meter, self._settings)
         try:
             await leader.run()
@@ -209,5 +215,5 @@ async def run(settings: Settings) -> None:
     # A cycle in its thread gives way to the event loop this often, which keeps admission prompt.
     sys.setswitchinterval(0.001)
     gc.set_threshold(20_000, 20, 20)
-    async with Api.connect(settings.kubeconfig, settings.context) as api:
+    async with AsyncClient.connect(settings.kubeconfig, settings.context) as api:
         await Operator(api, settings).run()

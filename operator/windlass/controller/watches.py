@@ -15,12 +15,12 @@ from typing import Any
 import aiohttp
 import kopf
 
+from windlass import metrics
 from windlass.api import GROUP, VERSION
 from windlass.api.base import Json
-from windlass.cluster.cache import CONFIGURATION, NODES, PATHS, Cache
-from windlass.cluster.client import ApiError
-from windlass.controller import metrics
-from windlass.controller.api import GONE, Api
+from windlass.kube.async_client import GONE, AsyncClient
+from windlass.kube.errors import ApiError
+from windlass.state.cache import CONFIGURATION, NODES, PATHS, Cache
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _DIRECT = [plural for plural in PATHS if plural not in _THROUGH_KOPF.values()]
 
 
 class Watches:
-    def __init__(self, api: Api, cache: Cache) -> None:
+    def __init__(self, api: AsyncClient, cache: Cache) -> None:
         self.synced = asyncio.Event()
         self._api = api
         self._cache = cache

@@ -18,7 +18,8 @@ from urllib.parse import quote
 
 from windlass.api.policy import ExecutionPolicy
 from windlass.api.units import format_time
-from windlass.cluster.client import ApiError, Json
+from windlass.kube.client import Json
+from windlass.kube.errors import ApiError
 from windlass.pbs import attributes
 from windlass.pbs.attributes import Attributes
 from windlass.pbs.command import Warn

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs import annotations
 from windlass.pbs.chunks import GPU_NAMES
 from windlass.pbs.command import PbsError, Warn

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from windlass.api import GROUP
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.resources import Item
 from windlass.terminal import printable
 

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from windlass.api.units import parse_duration, parse_memory
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs import annotations
 from windlass.pbs.jobs import PbsJob
 from windlass.pbs.resources import cpus_in, nodes_in

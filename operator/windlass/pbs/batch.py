@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from windlass.api.indices import parse_indices
-from windlass.cluster.client import CONNECTIONS, ApiError, Json
+from windlass.kube.client import CONNECTIONS, Json
+from windlass.kube.errors import ApiError
 from windlass.pbs.command import BAD_STATE, UNKNOWN_JOB, PbsError, report
 from windlass.pbs.jobs import Family, Finder, JobId, PbsJob
 from windlass.pbs.options import Option, blaming

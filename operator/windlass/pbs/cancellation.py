@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from windlass.api.indices import format_indices, parse_indices
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.batch import Batch, Named
 from windlass.pbs.command import warn
 from windlass.pbs.jobs import PbsJob

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.command import Warn, shown
 from windlass.pbs.values import MIB, parse_count, parse_size
 

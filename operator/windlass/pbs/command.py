@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from windlass import __version__
-from windlass.cluster.client import ApiError
+from windlass.kube.errors import ApiError
 from windlass.terminal import describe_os_error, printable, standard_streams
 
 FAILED = 1

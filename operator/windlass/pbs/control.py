@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.alteration import alteration
 from windlass.pbs.batch import Batch, Named
 from windlass.pbs.cancellation import cancel

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.command import PbsError, shown
 from windlass.pbs.jobs import Finder, JobId, PbsJob
 from windlass.pbs.options import Option

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from windlass import __version__
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.attributes import Attributes, Moment
 from windlass.terminal import printable
 

@@ -17,8 +17,9 @@ import websocket
 from windlass.api import labels
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED
-from windlass.cluster.client import ApiError, Client
-from windlass.cluster.kubeconfig import Config, ConfigError, Credential
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
+from windlass.kube.kubeconfig import Config, ConfigError, Credential
 from windlass.pbs.command import FAILED, say
 from windlass.pbs.jobs import abandon
 

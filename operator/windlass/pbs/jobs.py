@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from windlass.api import labels
 from windlass.api.indices import parse_indices
-from windlass.cluster.client import ApiError, Client, Json
+from windlass.kube.client import Client, Json
+from windlass.kube.errors import ApiError
 from windlass.pbs.command import UNKNOWN_JOB, PbsError, shown, warn
 from windlass.pbs.server import API, Server
 

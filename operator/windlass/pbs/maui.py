@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED
-from windlass.cluster.explain import Explanation, explain, line_of
-from windlass.cluster.view import View, job_number, read_view
+from windlass.client.explain import Explanation, explain, line_of
+from windlass.client.lookup import job_number
+from windlass.client.view import View, read_view
 from windlass.pbs.command import FAILED, USAGE, PbsError, command, warn
 from windlass.pbs.jobs import Finder, is_listed
 from windlass.pbs.options import latest, read_arguments

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.command import Warn, shown
 from windlass.pbs.environment import Origin
 from windlass.pbs.options import Option

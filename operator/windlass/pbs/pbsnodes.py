@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from windlass.api import GROUP
-from windlass.cluster.client import Json
-from windlass.cluster.view import View, job_number, read_view
+from windlass.client.lookup import job_number
+from windlass.client.view import View, read_view
+from windlass.kube.client import Json
 from windlass.pbs import formats
 from windlass.pbs.attributes import Attributes, Value, present
 from windlass.pbs.command import USAGE, PbsError, command, quiet_if_merged, shown, warn

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs import tables
 from windlass.pbs.command import PbsError, command, quiet_if_merged, report, warn
 from windlass.pbs.jobs import Finder, JobId, PbsJob, head_address, is_listed, list_families

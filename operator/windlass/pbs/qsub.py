@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from windlass.cluster.client import ApiError, Json
+from windlass.kube.client import Json
+from windlass.kube.errors import ApiError
 from windlass.pbs import annotations, dependencies
 from windlass.pbs.command import FAILED, USAGE, PbsError, Warn, command, quiet_if_merged, say, shown, warn
 from windlass.pbs.environment import Origin, is_text

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from windlass import __version__
 from windlass.api.units import parse_duration, parse_memory
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.attributes import Attributes, Value, present
 from windlass.pbs.server import Server
 from windlass.pbs.values import format_clock, format_size

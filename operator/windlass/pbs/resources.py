@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import NamedTuple
 
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs.chunks import GPU_NAMES, check_name, numa_as_select, parse_nodes, parse_select, quantity
 from windlass.pbs.command import Warn, shown
 from windlass.pbs.options import Option, blaming, split_list

@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from windlass.api import API_VERSION
-from windlass.cluster.client import ApiError, Client, Json
+from windlass.kube.client import Client, Json
+from windlass.kube.errors import ApiError
 from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, Warn, shown, warn
 
 API = f"/apis/{API_VERSION}"

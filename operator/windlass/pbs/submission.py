@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from windlass.api import API_VERSION
 from windlass.api.indices import parse_indices
-from windlass.cluster.client import Json
+from windlass.kube.client import Json
 from windlass.pbs import annotations
 from windlass.pbs.command import PbsError, Warn, shown
 from windlass.pbs.dependencies import Wait, parse_depend

@@ -13,7 +13,7 @@ from windlass.policy.usage import Usage
 KINDS = ("user", "group", "account", "qos", "queue")
 
 # (kind, name) -> per cent of the decayed total. Empty while nothing has run.
-Shares = dict[tuple[str, str], float]
+FairShares = dict[tuple[str, str], float]
 
 
 class Standing(NamedTuple):
@@ -33,7 +33,7 @@ def targets(site: Site) -> Iterator[tuple[str, str, FairShareTarget]]:
         yield from ((kind, name, settings.fair_share) for name, settings in table.items() if settings.fair_share)
 
 
-def shares(site: Site, usage: Usage, now: float) -> Shares:
+def shares(site: Site, usage: Usage, now: float) -> FairShares:
     policy = site.policy.fair_share
     current = now // policy.interval * policy.interval
     decayed: dict[Credentials, float] = defaultdict(float)
@@ -42,7 +42,7 @@ def shares(site: Site, usage: Usage, now: float) -> Shares:
         for who, cpu_seconds, _ in usage.between(start, start + policy.interval):
             decayed[who] += policy.decay**age * cpu_seconds
     total = sum(decayed.values())
-    result: Shares = defaultdict(float)
+    result: FairShares = defaultdict(float)
     for who, seconds in decayed.items() if total else ():
         ancestors = [("queue", queue.name) for queue in site.lineage(who.queue)[1:]]
         for key in [*((kind, getattr(who, kind)) for kind in KINDS if getattr(who, kind)), *ancestors]:
@@ -50,7 +50,7 @@ def shares(site: Site, usage: Usage, now: float) -> Shares:
     return dict(result)
 
 
-def standing(site: Site, used: Shares, kind: str, name: str) -> Standing:
+def standing(site: Site, used: FairShares, kind: str, name: str) -> Standing:
     if kind == "queue":
         target = site.queues[name].spec.fair_share if name in site.queues else None
     elif kind == "qos":
@@ -68,7 +68,7 @@ def standing(site: Site, used: Shares, kind: str, name: str) -> Standing:
     return Standing(kind, name, usage, target, value)
 
 
-def fair_share_values(site: Site, used: Shares, who: Credentials) -> Values:
+def fair_share_values(site: Site, used: FairShares, who: Credentials) -> Values:
     """The queue factor adds up the targets along the queue's ancestry, so that none of them is inert."""
     values = {f"fairShare{kind.title()}": standing(site, used, kind, getattr(who, kind)).value for kind in KINDS[:-1]}
     return values | {

@@ -14,7 +14,7 @@ import yaml
 from windlass.api import API_VERSION
 from windlass.api.base import Json
 from windlass.api.crds import definitions
-from windlass.controller import install
+from windlass.install import manifests as install
 from windlass.sandbox.cluster import Sandbox, SandboxError
 from windlass.sandbox.images import BUSYBOX
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from windlass.policy.hosts import NO_ROOM, Host, Room
 from windlass.policy.request import Request
 from windlass.policy.reservations import Window
-from windlass.scheduler.fleet import NodeSet
-from windlass.scheduler.jobs import Shares
+from windlass.scheduler.jobs import NodeShares
+from windlass.scheduler.node_sets import NodeSet
 from windlass.scheduler.placement import Listed, place, usable_cpus
 from windlass.scheduler.profile import Profile, negative
 from windlass.scheduler.ranking import Domain, Ranking
@@ -106,7 +106,7 @@ class Availability:
             self._openings[key] = start
         return self._openings[key]
 
-    def place_now(self, nodes: NodeSet, request: Request, duration: float) -> Shares | None:
+    def place_now(self, nodes: NodeSet, request: Request, duration: float) -> NodeShares | None:
         """Nodes that are free now, and that nothing has booked or reserved before the job would end."""
         now = self._now
         for domain in nodes.domains:
@@ -131,7 +131,7 @@ class Availability:
 
     def place_at(
         self, nodes: NodeSet, request: Request, start: float, duration: float, among: Set[int] | None = None
-    ) -> Shares | None:
+    ) -> NodeShares | None:
         for domain in nodes.domains:
             offered = domain.members if among is None else domain.members & among
             if offered and (shares := self._place_later(nodes, request, offered, start, start + duration)):
@@ -140,7 +140,7 @@ class Availability:
 
     def _place_later(
         self, nodes: NodeSet, request: Request, offered: Iterable[int], start: float, end: float
-    ) -> Shares | None:
+    ) -> NodeShares | None:
         room_of = self.rooms(nodes, start, end)
         rooms = {node: room for node in sorted(offered) if (room := room_of(node))[0] > 0}
         # Nodes that are busy now are booked first, which leaves the idle ones open to backfill.
@@ -151,7 +151,7 @@ class Availability:
 
     def earliest(
         self, nodes: NodeSet, request: Request, since: float, duration: float, latest: float = math.inf
-    ) -> tuple[float, Shares] | None:
+    ) -> tuple[float, NodeShares] | None:
         """The first time at which the request fits for its whole duration, and where."""
         best, before = None, math.nextafter(latest, math.inf)
         for domain in nodes.domains:
@@ -160,7 +160,7 @@ class Availability:
 
     def _earliest_in(
         self, nodes: NodeSet, domain: Domain, request: Request, start: float, duration: float, before: float
-    ) -> tuple[float, Shares] | None:
+    ) -> tuple[float, NodeShares] | None:
         """Sweeps forward through the times at which some node may have more to give."""
         usable: dict[int, int] = {}  # A node's figure may have fallen since, but it has not risen.
         total = 0
@@ -227,7 +227,7 @@ class Availability:
             may_rise = min(may_rise, windows[later][1])
         return cpus, may_rise
 
-    def start(self, shares: Shares, end: float) -> None:
+    def start(self, shares: NodeShares, end: float) -> None:
         self.book(shares, -math.inf, end)
         for share in shares:
             node = self._index[share.node]
@@ -236,14 +236,14 @@ class Availability:
             for ranking in self._rankings.values():
                 ranking.update(node, old, new)
 
-    def book(self, shares: Shares, start: float, end: float) -> None:
+    def book(self, shares: NodeShares, start: float, end: float) -> None:
         made: dict[tuple[Profile, Room], Profile] = {}
         for share in shares:
             node = self._index[share.node]
             key = profile, room = self._profiles[node], share.room
             self._profiles[node] = made[key] = made.get(key) or profile.as_of(self._now).less(room, start, end)
 
-    def release_early(self, shares: Shares, start: float, end: float) -> None:
+    def release_early(self, shares: NodeShares, start: float, end: float) -> None:
         """A job that was to run until `end` will be gone by `start`."""
         self._too_long.clear()
         self._leftovers.clear()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from windlass.api.policy import BackfillPolicy
 from windlass.scheduler import reasons
 from windlass.scheduler.decisions import Decisions
-from windlass.scheduler.line import Turn
+from windlass.scheduler.order import Turn
 from windlass.scheduler.plan import Plan
 from windlass.scheduler.state import State
 
@@ -46,7 +46,7 @@ def schedule(
 
     # 1. Give each job its turn, by guarantee and then by priority.
     behind: list[Turn] = []
-    for turn in plan.line:
+    for turn in plan.order:
         if len(starts) >= most_starts or (starts_only and plan.is_settled()):
             return plan.cut_short()
         if strict and plan.is_behind(turn):
@@ -57,7 +57,7 @@ def schedule(
             _take_turn(plan, turn)
 
     # 2. If the policy says so, the jobs behind the bookings are tried shortest first.
-    for turn in plan.line.shortest_first(behind) if behind else ():
+    for turn in plan.order.shortest_first(behind) if behind else ():
         if len(starts) >= most_starts or (starts_only and plan.is_settled()):
             return plan.cut_short()
         _take_turn(plan, turn)
@@ -68,7 +68,7 @@ def schedule(
 
 
 def _take_turn(plan: Plan, turn: Turn) -> None:
-    """Start, else preempt, else book. If the job just waits, then so do all later jobs of its cohort."""
+    """Start, else preempt, else book. If the job just waits, then so do all later jobs of its bucket."""
     outcome = plan.start(turn)
     if outcome is True or plan.preempt(turn) or (plan.hold_limit(turn, *outcome) if outcome else plan.book(turn)):
-        plan.line.advance(turn)
+        plan.order.advance(turn)

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from windlass.scheduler.jobs import Demand, Shares, Waiting
+from windlass.scheduler.jobs import Demand, NodeShares, Waiting
 
 
 class Start(NamedTuple):
     job: Waiting
     demand: Demand
-    shares: Shares
+    shares: NodeShares
     backfilled: bool
 
 
-class Wait(NamedTuple):
+class Reason(NamedTuple):
     """The message holds nothing that changes from cycle to cycle, so that writing it to a status stays rare."""
 
     reason: str
@@ -22,9 +22,9 @@ class Wait(NamedTuple):
 class Booking(NamedTuple):
     """A blocked job's hold on nodes, or on room under a limit, from a time that nothing behind it may delay."""
 
-    wait: Wait
+    wait: Reason
     start: float
-    shares: Shares
+    shares: NodeShares
 
 
 class Preemption(NamedTuple):
@@ -36,7 +36,7 @@ class Preemption(NamedTuple):
 class Decisions(NamedTuple):
     starts: list[Start]
     bookings: dict[str, Booking]
-    waits: dict[Demand, Wait]  # For a cohort's jobs that neither start nor have a booking.
+    waits: dict[Demand, Reason]  # For a bucket's jobs that neither start nor have a booking.
     preemptions: list[Preemption]
     claims: set[str]  # For `State.claims` in the next cycle.
     bypasses: dict[str, int]  # To be added to `State.bypassed`.

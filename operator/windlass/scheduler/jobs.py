@@ -76,13 +76,13 @@ class Share(NamedTuple):
         return (self.slots + self.overhead_slots, self.gpus, self.memory + self.overhead_memory, 1)
 
 
-Shares = tuple[Share, ...]
+NodeShares = tuple[Share, ...]
 
 
 class Running(NamedTuple):
     job: Waiting
     demand: Demand
-    shares: Shares
+    shares: NodeShares
     start: float
     end: float  # When its nodes will be free at the latest.
     stopping: bool = False

@@ -6,15 +6,15 @@ from windlass.api.manifests import suggest
 from windlass.api.units import MIB, format_memory
 from windlass.policy.pod_size import Overhead
 from windlass.policy.refusal import Refusal, counted
-from windlass.scheduler.fleet import Fleet
 from windlass.scheduler.jobs import Demand
+from windlass.scheduler.node_sets import NodeSets
 
 
-def never_fits(fleet: Fleet, demand: Demand) -> Refusal:
+def never_fits(node_sets: NodeSets, demand: Demand) -> Refusal:
     queue, request = demand.credentials.queue, demand.request
-    hosts = fleet.site.hosts_of(queue)
+    hosts = node_sets.site.hosts_of(queue)
     if not hosts:
-        return Refusal("NeverFits", f'queue "{queue}" has no nodes: {fleet.site.why_no_hosts(queue)}')
+        return Refusal("NeverFits", f'queue "{queue}" has no nodes: {node_sets.site.why_no_hosts(queue)}')
     known = {name for host in hosts for name in host.properties}
     for part in request.parts:
         for name in sorted(part.properties - known):
@@ -23,8 +23,8 @@ def never_fits(fleet: Fleet, demand: Demand) -> Refusal:
         if part.host and not any(part._replace(properties=frozenset()).suits(host) for host in hosts):
             hint = suggest(part.host, (host.name for host in hosts), "nodes")
             return Refusal("NeverFits", f'spec.resources: queue "{queue}" has no node "{part.host}"; {hint}')
-    domains = fleet.node_set(demand).domains
-    rooms = [fleet.site.hosts[node].room for domain in domains for node in domain.nodes]
+    domains = node_sets.node_set(demand).domains
+    rooms = [node_sets.site.hosts[node].room for domain in domains for node in domain.nodes]
     if not rooms:
         return Refusal("NeverFits", f'spec.resources: no node of queue "{queue}" suits {request.describe()}')
     cpus, gpus, memory, _ = map(max, zip(*rooms, strict=True))

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, cast
 
 from windlass.policy.hosts import Host, Room
 from windlass.policy.request import Part, Request
-from windlass.scheduler.jobs import Share, Shares
+from windlass.scheduler.jobs import NodeShares, Share
 
 # Packing unequal pieces is NP-hard. The search goes back on its choices this many times before it gives up.
 _MOST_RETRIES = 200
@@ -246,7 +246,7 @@ class _Placer(NamedTuple):
 
 def place(
     request: Request, hosts: Sequence[Host], candidates: Candidates, room: Callable[[int], Room]
-) -> Shares | None:
+) -> NodeShares | None:
     """All of the request or nothing. The shares follow the order of its parts, so the first part is the head."""
     placer = _Placer(request, hosts, candidates, room)
     chosen = placer.assign()

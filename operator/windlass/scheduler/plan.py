@@ -9,13 +9,13 @@ from windlass.policy.request import Request
 from windlass.policy.site import POLICY
 from windlass.scheduler import reasons
 from windlass.scheduler.availability import Availability
-from windlass.scheduler.decisions import Booking, Decisions, Preemption, Start, Wait
-from windlass.scheduler.fleet import NodeSet
+from windlass.scheduler.decisions import Booking, Decisions, Preemption, Reason, Start
 from windlass.scheduler.headroom import Headroom
-from windlass.scheduler.jobs import NEVER, Shares, use_of
-from windlass.scheduler.line import PREEMPTING, Line, Rank, Turn
+from windlass.scheduler.jobs import NEVER, NodeShares, use_of
+from windlass.scheduler.node_sets import NodeSet
+from windlass.scheduler.order import PREEMPTING, QueueOrder, Rank, Turn
 from windlass.scheduler.preemption import Preemptions, Search, Victim, may_preempt
-from windlass.scheduler.state import Cohort, State
+from windlass.scheduler.state import Bucket, State
 
 CONSERVATIVE_DEPTH = 1000
 # A search for victims looks at every node and running job, and a cycle's searches look at about this many in all.
@@ -31,9 +31,9 @@ class Plan:
         self._state = state
         self._now = now
         self._depth = {"None": 1, "Easy": backfill.depth or 1}.get(backfill.mode, backfill.depth or CONSERVATIVE_DEPTH)
-        self.availability = Availability(state.hosts, state.fleet.index, *state.profiles(), now)
+        self.availability = Availability(state.hosts, state.node_sets.index, *state.profiles(), now)
         self._headroom = Headroom(state.used, state.holders, now)
-        self.line = Line(state, self._headroom, now)
+        self.order = QueueOrder(state, self._headroom, now)
         self.decisions = Decisions([], {}, {}, [], set(), {})
         self._booked: dict[int, int] = {}  # Bookings in each lane.
         self._booked_after_reservations: dict[int, int] = {}
@@ -41,20 +41,20 @@ class Plan:
         self._held_limits: set[tuple[Tally, int]] = set()
         self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # For each lane, their places in line.
         self._preemptions: Preemptions | None = None
-        self._hopeful: list[Cohort] = []
+        self._hopeful: list[Bucket] = []
         self._asked_at = -1
         self._searches_left = 0
         if state.preempts:
             self._searches_left = max(_FEWEST_SEARCHES, _SEARCH_BUDGET // (100 + len(state.hosts) + len(state.running)))
         # The shortest duration for which there is no time at all, and why.
-        self._hopeless: dict[tuple[NodeSet, Request, tuple[Rule, ...]], tuple[float, Wait]] = {}
+        self._hopeless: dict[tuple[NodeSet, Request, tuple[Rule, ...]], tuple[float, Reason]] = {}
 
     def is_behind(self, turn: Turn) -> bool:
         """Whether the job's lane has all the bookings that it gets. A job that has victims stopping never is."""
-        return self._booked.get(turn.cohort.nodes.lane, 0) >= self._depth and turn.tier != PREEMPTING
+        return self._booked.get(turn.bucket.nodes.lane, 0) >= self._depth and turn.tier != PREEMPTING
 
-    def wait(self, turn: Turn, why: Wait) -> None:
-        self.decisions.waits[turn.cohort.demand] = why
+    def wait(self, turn: Turn, why: Reason) -> None:
+        self.decisions.waits[turn.bucket.demand] = why
 
     def is_settled(self) -> bool:
         """Whether no further job can start or preempt. Room only shrinks, so a job that lacks it is asked only once."""
@@ -62,12 +62,12 @@ class Plan:
         if self._state.preempts or decided == self._asked_at:
             return False
         if self._asked_at < 0:
-            self._hopeful = list(self._state.cohorts.values())
+            self._hopeful = list(self._state.buckets.values())
         self._asked_at = decided
         while self._hopeful:
-            cohort = self._hopeful[-1]
-            passed = cohort in self.line.exhausted
-            if not passed and self.availability.place_now(cohort.nodes, cohort.demand.request, cohort.duration):
+            bucket = self._hopeful[-1]
+            passed = bucket in self.order.exhausted
+            if not passed and self.availability.place_now(bucket.nodes, bucket.demand.request, bucket.duration):
                 return False
             self._hopeful.pop()
         return True
@@ -83,45 +83,45 @@ class Plan:
 
     def start(self, turn: Turn) -> tuple[Rule, Use] | bool:
         """Starts the job if it can. Otherwise gives the limit that stops it and its use, or False if it lacks nodes."""
-        cohort, now = turn.cohort, self._now
-        rules = cohort.terms.running
-        if rules and (rule := self._headroom.exceeded(rules, cohort.use, now, now + cohort.duration)):
-            return rule, cohort.use
-        if not (shares := self.availability.place_now(cohort.nodes, cohort.demand.request, cohort.duration)):
+        bucket, now = turn.bucket, self._now
+        rules = bucket.terms.running
+        if rules and (rule := self._headroom.exceeded(rules, bucket.use, now, now + bucket.duration)):
+            return rule, bucket.use
+        if not (shares := self.availability.place_now(bucket.nodes, bucket.demand.request, bucket.duration)):
             return False
-        if rules and (rule := self._headroom.exceeded(rules, use := use_of(shares), now, now + cohort.duration)):
+        if rules and (rule := self._headroom.exceeded(rules, use := use_of(shares), now, now + bucket.duration)):
             return rule, use  # Nodes, memory and an exclusive job's CPUs are known only now.
         self._start(turn, shares)
         return True
 
-    def _start(self, turn: Turn, shares: Shares) -> None:
-        cohort = turn.cohort
-        end = self._state.end_of(self._now, cohort.demand.longest_run)
+    def _start(self, turn: Turn, shares: NodeShares) -> None:
+        bucket = turn.bucket
+        end = self._state.end_of(self._now, bucket.demand.longest_run)
         self.availability.start(shares, end)
-        self._headroom.start(cohort.terms, use_of(shares), end)
-        if backfilled := cohort.nodes.lane in self._booked or cohort.nodes.lane in self._booked_after_reservations:
-            self._backfilled.setdefault(cohort.nodes.lane, []).append((turn.tier, self.line.rank(cohort, turn.job)))
-        self.decisions.starts.append(Start(turn.job, cohort.demand, shares, backfilled))
+        self._headroom.start(bucket.terms, use_of(shares), end)
+        if backfilled := bucket.nodes.lane in self._booked or bucket.nodes.lane in self._booked_after_reservations:
+            self._backfilled.setdefault(bucket.nodes.lane, []).append((turn.tier, self.order.rank(bucket, turn.job)))
+        self.decisions.starts.append(Start(turn.job, bucket.demand, shares, backfilled))
 
     # Preempting
 
     def may_preempt(self, turn: Turn) -> bool:
-        return self._state.preempts and any(may_preempt(self._state, self.line, turn.cohort))
+        return self._state.preempts and any(may_preempt(self._state, self.order, turn.bucket))
 
     def preempt(self, turn: Turn) -> bool:
         """Books nodes for the job if it may preempt, and if that or the jobs already ending let it start soon.
 
         Such a booking does not count towards the depth, so it takes none away from a job that waits for longer.
         """
-        state, cohort = self._state, turn.cohort
+        state, bucket = self._state, turn.bucket
         # A job whose victims are stopping keeps its claim, even if its queue has used up the guarantee since.
         if turn.tier != PREEMPTING and not (self._searches_left > 0 and self.may_preempt(turn)):
             return False
-        if not state.is_possible(cohort):
+        if not state.is_possible(bucket):
             return False
         self._searches_left -= 1
         self._preemptions = self._preemptions or Preemptions(
-            state, self.line, self.availability, self._headroom, self._now
+            state, self.order, self.availability, self._headroom, self._now
         )
         free_at = self._preemptions.free_at
         victims: list[Victim] = []
@@ -134,7 +134,7 @@ class Plan:
         for victim in victims:
             self.decisions.preemptions.append(Preemption(victim.job.job.key, turn.job.key, _cause(turn, victim)))
         claims = bool(victims) or turn.tier == PREEMPTING
-        why = (reasons.preempting if claims else reasons.resources)(cohort.demand.request)
+        why = (reasons.preempting if claims else reasons.resources)(bucket.demand.request)
         if self._hold(turn, why, *found) and claims:
             self.decisions.claims.add(turn.job.key)
         return True
@@ -143,13 +143,13 @@ class Plan:
 
     def hold_limit(self, turn: Turn, rule: Rule, use: Use) -> bool:
         """The first job that a limit blocks books its room there, or smaller jobs would keep it out for ever."""
-        cohort, headroom = turn.cohort, self._headroom
+        bucket, headroom = turn.bucket, self._headroom
         used = headroom.used(rule.tally)[rule.position]
         why = reasons.limit(rule, booked=used + use[rule.position] <= rule.value)
         self.wait(turn, why)
         if (rule.tally, rule.position) in self._held_limits:
             return False
-        if rule.reason == "QueueMaximum" and self._state.is_possible(cohort):
+        if rule.reason == "QueueMaximum" and self._state.is_possible(bucket):
             # A maximum is often most of the queue's nodes, so this job gets nodes and an estimate as well.
             found = self._earliest(turn, NEVER - 1)
             if found and found[0] > self._now:
@@ -158,29 +158,29 @@ class Plan:
         if rule.position == JOBS or used >= rule.value:
             self._held_limits.add((rule.tally, rule.position))
             return False
-        start = headroom.earliest([rule], use, self._now, cohort.duration)
-        if not self._now < start < math.inf or not self._state.is_possible(cohort):
+        start = headroom.earliest([rule], use, self._now, bucket.duration)
+        if not self._now < start < math.inf or not self._state.is_possible(bucket):
             return False
         self._held_limits.add((rule.tally, rule.position))
-        headroom.book([rule], use, start, start + cohort.duration)
+        headroom.book([rule], use, start, start + bucket.duration)
         self.decisions.bookings[turn.job.key] = Booking(why, start, ())
         return True
 
     def book(self, turn: Turn) -> bool:
         """Books nodes for a blocked job at the earliest time, if its lane has a booking left to give."""
-        cohort, nodes, request = turn.cohort, turn.cohort.nodes, turn.cohort.demand.request
-        if why := self._state.unavailable(cohort):
+        bucket, nodes, request = turn.bucket, turn.bucket.nodes, turn.bucket.demand.request
+        if why := self._state.unavailable(bucket):
             self.wait(turn, why)
             return False
         if self.is_behind(turn):
             # Whether only a Reservation keeps the job from starting now.
-            reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, cohort.duration)
-            self.wait(turn, self._reserved_out(cohort, self._now) if reserved_out else cohort.behind)
+            reserved_out = nodes.closed and self.availability.place_now(nodes.unreserved, request, bucket.duration)
+            self.wait(turn, self._reserved_out(bucket, self._now) if reserved_out else bucket.behind)
             return False
-        key = (nodes, request, cohort.terms.running)
-        if not self._hopeless or key not in self._hopeless or cohort.duration < self._hopeless[key][0]:
+        key = (nodes, request, bucket.terms.running)
+        if not self._hopeless or key not in self._hopeless or bucket.duration < self._hopeless[key][0]:
             found = self._earliest(turn)
-            why = self._put_off(cohort, found[0] if found else math.inf)
+            why = self._put_off(bucket, found[0] if found else math.inf)
             # A job that must sit out a Reservation may have months to wait. Such jobs have a depth of their own, so
             # that the next job in line still gets a booking.
             counts = self._booked_after_reservations if why else self._booked
@@ -188,47 +188,47 @@ class Plan:
                 if self._hold(turn, why or reasons.resources(request), *found):
                     counts[nodes.lane] = counts.get(nodes.lane, 0) + 1
                 return True
-            self._hopeless[key] = (cohort.duration, why or cohort.behind)
+            self._hopeless[key] = (bucket.duration, why or bucket.behind)
         self.wait(turn, self._hopeless[key][1])
         return False
 
-    def _put_off(self, cohort: Cohort, start: float) -> Wait | None:
+    def _put_off(self, bucket: Bucket, start: float) -> Reason | None:
         """The reason, if the job could start earlier than that but for Reservations."""
-        nodes, request = cohort.nodes, cohort.demand.request
+        nodes, request = bucket.nodes, bucket.demand.request
         if not nodes.closed or self._put_off_searches >= _MOST_PUT_OFF_SEARCHES:
             return None
         self._put_off_searches += 1
-        ideal = self.availability.earliest(nodes.unreserved, request, self._now, cohort.duration, start)
-        return self._reserved_out(cohort, ideal[0]) if ideal and ideal[0] < start else None
+        ideal = self.availability.earliest(nodes.unreserved, request, self._now, bucket.duration, start)
+        return self._reserved_out(bucket, ideal[0]) if ideal and ideal[0] < start else None
 
-    def _reserved_out(self, cohort: Cohort, start: float) -> Wait:
-        end, reserved = start + cohort.duration, self._state.fleet.reserved
-        names = [n for n in cohort.nodes.closed_by if any(a < end and b > start for a, b in reserved[n][1])]
-        return reasons.reservation(cohort.demand, names or cohort.nodes.closed_by)
+    def _reserved_out(self, bucket: Bucket, start: float) -> Reason:
+        end, reserved = start + bucket.duration, self._state.node_sets.reserved
+        names = [n for n in bucket.nodes.closed_by if any(a < end and b > start for a, b in reserved[n][1])]
+        return reasons.reservation(bucket.demand, names or bucket.nodes.closed_by)
 
-    def _earliest(self, turn: Turn, latest: float = math.inf) -> tuple[float, Shares] | None:
+    def _earliest(self, turn: Turn, latest: float = math.inf) -> tuple[float, NodeShares] | None:
         """The first time that suits both the nodes and the limits."""
-        cohort, since = turn.cohort, self._now
+        bucket, since = turn.bucket, self._now
         while since < math.inf and since <= latest:
-            found = self.availability.earliest(cohort.nodes, cohort.demand.request, since, cohort.duration, latest)
-            if not (found and cohort.terms.running):
+            found = self.availability.earliest(bucket.nodes, bucket.demand.request, since, bucket.duration, latest)
+            if not (found and bucket.terms.running):
                 return found
-            since = self._headroom.earliest(cohort.terms.running, use_of(found[1]), found[0], cohort.duration)
+            since = self._headroom.earliest(bucket.terms.running, use_of(found[1]), found[0], bucket.duration)
             if since == found[0]:
                 return found
         return None
 
-    def _hold(self, turn: Turn, why: Wait, start: float, shares: Shares) -> bool:
+    def _hold(self, turn: Turn, why: Reason, start: float, shares: NodeShares) -> bool:
         """False if the job starts instead: a booking may choose other nodes than a start, and fit a limit better."""
-        cohort = turn.cohort
+        bucket = turn.bucket
         if start <= self._now:
             self._start(turn, shares)
             return False
-        self.availability.book(shares, start, start + cohort.duration)
-        if cohort.terms.running or cohort.terms.guarantees:
-            self._headroom.book(cohort.terms.running, use := use_of(shares), start, start + cohort.duration)
+        self.availability.book(shares, start, start + bucket.duration)
+        if bucket.terms.running or bucket.terms.guarantees:
+            self._headroom.book(bucket.terms.running, use := use_of(shares), start, start + bucket.duration)
             # The jobs that go ahead on account of a guarantee must fit within it together.
-            self.line.promise(cohort, use)
+            self.order.promise(bucket, use)
         self.decisions.bookings[turn.job.key] = Booking(why, start, shares)
         return True
 
@@ -238,19 +238,19 @@ class Plan:
             return
         started = {start.job.key for start in self.decisions.starts}
         lanes = {lane: sorted(places) for lane, places in self._backfilled.items()}
-        for cohort in self._state.cohorts.values():
-            overtakers, tier = lanes.get(cohort.nodes.lane, []), self.line.tier(cohort, promised=False)
-            for job in cohort.jobs if overtakers else ():
+        for bucket in self._state.buckets.values():
+            overtakers, tier = lanes.get(bucket.nodes.lane, []), self.order.tier(bucket, promised=False)
+            for job in bucket.jobs if overtakers else ():
                 if job.key in started:
                     continue
-                if not (count := len(overtakers) - bisect_left(overtakers, (tier, self.line.rank(cohort, job)))):
+                if not (count := len(overtakers) - bisect_left(overtakers, (tier, self.order.rank(bucket, job)))):
                     break
                 self.decisions.bypasses[job.key] = count
 
 
 def _cause(turn: Turn, victim: Victim) -> str:
     if victim.reclaimed:
-        queue = turn.cohort.terms.guarantees[0].queue
+        queue = turn.bucket.terms.guarantees[0].queue
         return f'its queue borrows capacity that Queue/{queue} spec.capacity.guarantee gives to queue "{queue}"'
-    own, theirs = victim.job.demand.credentials.qos, turn.cohort.demand.credentials.qos
+    own, theirs = victim.job.demand.credentials.qos, turn.bucket.demand.credentials.qos
     return f'its QoS "{own}" is preemptible and "{theirs}" is a preemptor in {POLICY} spec.qos'

@@ -10,11 +10,11 @@ from windlass.policy.hosts import Room
 from windlass.policy.limits import CPUS, NO_USE, Guarantee, Use
 from windlass.scheduler.availability import Availability
 from windlass.scheduler.headroom import Headroom
-from windlass.scheduler.jobs import Running, Shares, use_of
-from windlass.scheduler.line import Line, Turn
+from windlass.scheduler.jobs import NodeShares, Running, use_of
+from windlass.scheduler.order import QueueOrder, Turn
 from windlass.scheduler.placement import usable_cpus
 from windlass.scheduler.profile import minus, plus
-from windlass.scheduler.state import Cohort, State
+from windlass.scheduler.state import Bucket, State
 
 # Finding the fewest victims is NP-hard. This many smaller sets are tried, which is all of them for nine candidates.
 _MOST_TRIALS = 512
@@ -34,21 +34,23 @@ class _Ground(NamedTuple):
     borrows_from: tuple[Guarantee, ...]
 
 
-def may_preempt(state: State, line: Line, cohort: Cohort) -> tuple[bool, bool]:
-    """Whether the cohort's next job may preempt by its QoS, and whether to reclaim its queue's guarantee."""
-    if cohort in line.ousted:
+def may_preempt(state: State, order: QueueOrder, bucket: Bucket) -> tuple[bool, bool]:
+    """Whether the bucket's next job may preempt by its QoS, and whether to reclaim its queue's guarantee."""
+    if bucket in order.ousted:
         return False, False
     policy = state.site.policy
-    qos = policy.qos.get(cohort.demand.credentials.qos)
-    return bool(qos and qos.preemptor), policy.preemption.reclaim and line.within_guarantee(cohort)
+    qos = policy.qos.get(bucket.demand.credentials.qos)
+    return bool(qos and qos.preemptor), policy.preemption.reclaim and order.within_guarantee(bucket)
 
 
 class Preemptions:
     """One cycle's victims, all of which will be gone by `free_at`."""
 
-    def __init__(self, state: State, line: Line, availability: Availability, headroom: Headroom, now: float) -> None:
+    def __init__(
+        self, state: State, order: QueueOrder, availability: Availability, headroom: Headroom, now: float
+    ) -> None:
         self.state = state
-        self.line = line
+        self.order = order
         self.availability = availability
         self.headroom = headroom
         self.now = now
@@ -107,13 +109,13 @@ class Search:
         self._cycle = cycle
         self._state = cycle.state
         self._turn = turn
-        self._cohort = turn.cohort
-        self._span = (cycle.free_at, cycle.free_at + turn.cohort.duration)
+        self._bucket = turn.bucket
+        self._span = (cycle.free_at, cycle.free_at + turn.bucket.duration)
 
     @cached_property
     def _rooms(self) -> dict[int, Room]:
         """What the job could have of each of its nodes with no victim."""
-        nodes = self._cohort.nodes
+        nodes = self._bucket.nodes
         room = self._cycle.availability.rooms(nodes, *self._span)
         return {node: room(node) for node in nodes.members}
 
@@ -121,7 +123,7 @@ class Search:
     def _open(self) -> set[int]:
         return {node for node, room in self._rooms.items() if room[0] > 0}
 
-    def run(self) -> tuple[list[Victim], Shares] | None:
+    def run(self) -> tuple[list[Victim], NodeShares] | None:
         """The victims and the job's place, unless no allowed set of victims lets it start."""
         if not (candidates := self._candidates()):
             return None
@@ -136,23 +138,23 @@ class Search:
         best = self._fewer(willing, best) or best
         return (best, shares) if best and (shares := self._fit_without(best)) else None
 
-    def _fit_without(self, victims: Sequence[Victim]) -> Shares | None:
-        cycle, cohort, index = self._cycle, self._cohort, self._state.fleet.index
+    def _fit_without(self, victims: Sequence[Victim]) -> NodeShares | None:
+        cycle, bucket, index = self._cycle, self._bucket, self._state.node_sets.index
         availability, headroom = cycle.availability.fork(), cycle.headroom.fork()
         cycle.release(victims, availability, headroom)
         among = self._open.union(index.get(share.node, -1) for victim in victims for share in victim.job.shares)
-        shares = availability.place_at(cohort.nodes, cohort.demand.request, cycle.free_at, cohort.duration, among)
-        if not shares or headroom.exceeded(cohort.terms.running, use := use_of(shares), *self._span):
+        shares = availability.place_at(bucket.nodes, bucket.demand.request, cycle.free_at, bucket.duration, among)
+        if not shares or headroom.exceeded(bucket.terms.running, use := use_of(shares), *self._span):
             return None
         # What the job really takes can pass the guarantee, and then it would be reclaimed in its turn.
-        return None if any(v.reclaimed for v in victims) and not cycle.line.within_guarantee(cohort, use) else shares
+        return None if any(v.reclaimed for v in victims) and not cycle.order.within_guarantee(bucket, use) else shares
 
     # Who may be a victim
 
     def _candidates(self) -> list[Victim]:
         cycle = self._cycle
-        by_qos, by_guarantee = may_preempt(self._state, cycle.line, self._cohort)
-        priority = cycle.line.priority(self._cohort, self._turn.job)
+        by_qos, by_guarantee = may_preempt(self._state, cycle.order, self._bucket)
+        priority = cycle.order.priority(self._bucket, self._turn.job)
         grounds: dict[Credentials, tuple[_Ground | None, _Ground | None]] = {}
         found = []
         for job, use in cycle.exposed.values():
@@ -169,7 +171,7 @@ class Search:
 
     def _for_qos(self, who: Credentials, *, entitled: bool) -> _Ground | None:
         policy = self._state.site.policy
-        own, theirs = policy.qos[self._cohort.demand.credentials.qos], policy.qos.get(who.qos)
+        own, theirs = policy.qos[self._bucket.demand.credentials.qos], policy.qos.get(who.qos)
         if not (theirs and own.preempts(theirs)):
             return None
         if entitled or not policy.preemption.reclaim:
@@ -178,13 +180,13 @@ class Search:
         return _Ground(False, self._unshared(self._state.limits.terms(who).guarantees[:1]))
 
     def _for_guarantee(self, who: Credentials) -> _Ground | None:
-        claimant = self._cohort.terms.guarantees[0].queue
+        claimant = self._bucket.terms.guarantees[0].queue
         if any(q.name == claimant or not q.spec.capacity.reclaimable for q in self._state.site.lineage(who.queue)):
             return None
         return _Ground(True, self._unshared(self._state.limits.terms(who).guarantees))
 
     def _unshared(self, guarantees: Iterable[Guarantee]) -> tuple[Guarantee, ...]:
-        return tuple(guarantee for guarantee in guarantees if guarantee not in self._cohort.terms.guarantees)
+        return tuple(guarantee for guarantee in guarantees if guarantee not in self._bucket.terms.guarantees)
 
     def _allowed(self, victims: Iterable[Victim]) -> list[Victim]:
         """Leaves out each victim whose going would let it, or an earlier one, back in under a guarantee."""
@@ -206,7 +208,7 @@ class Search:
 
     def _by_node(self, candidates: list[Victim]) -> list[Victim] | None:
         """Those that could help, node by node, the cheapest node first. None if all together would not do."""
-        request, index = self._cohort.demand.request, self._state.fleet.index
+        request, index = self._bucket.demand.request, self._state.node_sets.index
         rooms = dict(self._rooms)
         tenants: dict[int, list[Victim]] = {}
         for victim in candidates:
@@ -228,7 +230,7 @@ class Search:
             return not tenants[node][count - 1].job.demand.rerunnable, count / usable[node]
 
         ordered = [victim for node in sorted(filter(usable.get, tenants), key=cost) for victim in tenants[node]]
-        if tallies := {rule.tally for rule in self._cohort.terms.running}:
+        if tallies := {rule.tally for rule in self._bucket.terms.running}:
             terms = self._state.limits.terms
             ordered += [v for v in candidates if not tallies.isdisjoint(terms(v.job.demand.credentials).tallies)]
         return list({victim.job.job.key: victim for victim in ordered}.values())
@@ -255,7 +257,7 @@ class Search:
 
     def _fewer(self, willing: list[Victim], best: list[Victim]) -> list[Victim]:
         """The smallest set that will do, and of those the most willing, if the trials reach it."""
-        short = self._cohort.demand.request.cpus - sum(self._rooms[node][0] for node in self._open)
+        short = self._bucket.demand.request.cpus - sum(self._rooms[node][0] for node in self._open)
         sizes = range(1, len(best or willing) + 1)
         trials = _MOST_TRIALS // (1 + len(self._open) // 50)
         for victims in islice((c for size in sizes for c in combinations(willing, size)), trials):

@@ -8,54 +8,54 @@ from windlass.policy.limits import Rule
 from windlass.policy.refusal import listed
 from windlass.policy.request import Request
 from windlass.policy.site import POLICY
-from windlass.scheduler.decisions import Wait
-from windlass.scheduler.fleet import NodeSet
+from windlass.scheduler.decisions import Reason
 from windlass.scheduler.jobs import Demand
+from windlass.scheduler.node_sets import NodeSet
 
 _CACHED = 2**16
 
-STRICT_ORDER = Wait("Priority", f"a job of higher priority is blocked, and {POLICY} spec.backfill.mode is None")
+STRICT_ORDER = Reason("Priority", f"a job of higher priority is blocked, and {POLICY} spec.backfill.mode is None")
 
 
 @lru_cache(_CACHED)
-def resources(request: Request) -> Wait:
-    return Wait("Resources", f"waiting for running jobs to free {request.describe()}; nodes are booked for it")
+def resources(request: Request) -> Reason:
+    return Reason("Resources", f"waiting for running jobs to free {request.describe()}; nodes are booked for it")
 
 
 @lru_cache(_CACHED)
-def priority(request: Request) -> Wait:
-    return Wait("Priority", f"behind jobs of higher priority, with no room beside them for {request.describe()}")
+def priority(request: Request) -> Reason:
+    return Reason("Priority", f"behind jobs of higher priority, with no room beside them for {request.describe()}")
 
 
 @lru_cache(_CACHED)
-def limit(rule: Rule, *, booked: bool) -> Wait:
+def limit(rule: Rule, *, booked: bool) -> Reason:
     if booked:
-        return Wait(rule.reason, f"{rule.describe()}, and what is left is booked for a job of higher priority")
-    return Wait(rule.reason, f"starting it would exceed a limit: {rule.describe()}")
+        return Reason(rule.reason, f"{rule.describe()}, and what is left is booked for a job of higher priority")
+    return Reason(rule.reason, f"starting it would exceed a limit: {rule.describe()}")
 
 
-def preempting(request: Request) -> Wait:
-    return Wait("Preempting", f"waiting for preempted jobs to free {request.describe()}")
+def preempting(request: Request) -> Reason:
+    return Reason("Preempting", f"waiting for preempted jobs to free {request.describe()}")
 
 
-def reservation(demand: Demand, in_the_way: Sequence[str]) -> Wait:
+def reservation(demand: Demand, in_the_way: Sequence[str]) -> Reason:
     if own := demand.reservation:
-        return Wait("Reservation", f"waiting for a window of Reservation/{own} with room for its whole walltime")
+        return Reason("Reservation", f"waiting for a window of Reservation/{own} with room for its whole walltime")
     names = listed(f"Reservation/{name}" for name in in_the_way)
     cause = "its walltime would run into" if demand.walltime else "it has no walltime, so it would run into"
-    return Wait("Reservation", f"{cause} {names}, whose spec.access does not admit it")
+    return Reason("Reservation", f"{cause} {names}, whose spec.access does not admit it")
 
 
-def with_restrictions(why: Wait, demand: Demand) -> Wait:
+def with_restrictions(why: Reason, demand: Demand) -> Reason:
     """The cycle's reason, with what keeps the job off some of its queue's nodes."""
-    return Wait(why.reason, "; ".join([why.message, *(restriction.cause for restriction in demand.restrictions)]))
+    return Reason(why.reason, "; ".join([why.message, *(restriction.cause for restriction in demand.restrictions)]))
 
 
-def unavailable(request: Request, nodes: NodeSet, hosts: Sequence[Host], rooms: Sequence[Room]) -> Wait:
+def unavailable(request: Request, nodes: NodeSet, hosts: Sequence[Host], rooms: Sequence[Room]) -> Reason:
     causes: dict[str, list[str]] = {}
     for node in nodes.members:
         host = hosts[node]
         if rooms[node] != host.room:
             causes.setdefault(host.unavailable or "used by other pods", []).append(host.name)
     details = "; ".join(f"{cause}: {listed(names, 3)}" for cause, names in causes.items()) or "none suits it"
-    return Wait("NodesUnavailable", f"too few nodes are available for {request.describe()} ({details})")
+    return Reason("NodesUnavailable", f"too few nodes are available for {request.describe()} ({details})")

@@ -1,6 +1,6 @@
 """The jobs and nodes that a cycle reads, kept up to date one change at a time.
 
-Waiting jobs are held in cohorts of equal demand, and each node's profile is rebuilt only when the node changes.
+Waiting jobs are held in buckets of equal demand, and each node's profile is rebuilt only when the node changes.
 So a cycle costs in proportion to the kinds of job that wait, and not to their number.
 """
 
@@ -11,18 +11,17 @@ from dataclasses import dataclass, field
 
 from windlass.api.node import Load
 from windlass.policy.credentials import Credentials
-from windlass.policy.fairshare import Shares as FairShares
-from windlass.policy.fairshare import fair_share_values
+from windlass.policy.fairshare import FairShares, fair_share_values
 from windlass.policy.hosts import Host, Room, memory_share
 from windlass.policy.limits import NO_USE, LimitBook, Tally, Terms, Use
 from windlass.policy.priority import NOMINAL_WALLTIME, Formula, Values, credential_values, resource_values
 from windlass.policy.request import Request
 from windlass.policy.site import Site
 from windlass.scheduler import reasons
-from windlass.scheduler.decisions import Decisions, Wait
-from windlass.scheduler.fleet import EmptyCluster, Fleet, NodeSet
+from windlass.scheduler.decisions import Decisions, Reason
 from windlass.scheduler.headroom import Holders
 from windlass.scheduler.jobs import NEVER, Demand, Running, Waiting, use_of
+from windlass.scheduler.node_sets import EmptyCluster, NodeSet, NodeSets
 from windlass.scheduler.profile import Profile, make_profile, minus, plus
 
 # Run times are predicted from this many of the user's last jobs (Tsafrir, Etsion and Feitelson, 2007).
@@ -31,7 +30,7 @@ _MOST_OUSTED = 1000
 
 
 @dataclass(eq=False, slots=True)
-class Cohort:
+class Bucket:
     """Waiting jobs with the same demand, oldest first. No weight lets a later one outrank an earlier one."""
 
     demand: Demand
@@ -39,12 +38,12 @@ class Cohort:
     terms: Terms
     use: Use
     duration: float
-    behind: Wait  # Its reason when nothing but the jobs ahead of it stops it.
+    behind: Reason  # Its reason when nothing but the jobs ahead of it stops it.
     run_time: float = 0
     base_priority: float = 0  # All but the service component, which grows with time.
     jobs: list[Waiting] = field(default_factory=list)
     judged_on: EmptyCluster | None = None  # `unavailable` holds for as long as the State has this one.
-    unavailable: Wait | None = None
+    unavailable: Reason | None = None
 
 
 class State:
@@ -55,7 +54,7 @@ class State:
 
     def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
         self.site = site
-        self.fleet = Fleet(site, now, overhead)
+        self.node_sets = NodeSets(site, now, overhead)
         self.limits = LimitBook(site)
         self.formula = Formula(site)
         self.overhead = overhead
@@ -63,7 +62,7 @@ class State:
         self.hosts: list[Host] = list(site.hosts)
         self.rooms: list[Room] = [host.room_beside({}) for host in self.hosts]
         self.foreign: dict[int, Load] = {}
-        self.cohorts: dict[Demand, Cohort] = {}
+        self.buckets: dict[Demand, Bucket] = {}
         self.running: dict[str, Running] = {}
         self.used: dict[Tally, Use] = {}
         self.bypassed: dict[str, int] = {}
@@ -74,9 +73,9 @@ class State:
         self._preemptors: set[str] = set()
         self.fair_shares: FairShares = {}
         self.recent_runs: dict[str, tuple[float, ...]] = {}
-        self._waiting: dict[str, tuple[Cohort, Waiting]] = {}
-        self._by_user: dict[str, dict[Cohort, None]] = {}
-        self._own_priorities: dict[str, int] = {}  # For each user, how many cohorts have one.
+        self._waiting: dict[str, tuple[Bucket, Waiting]] = {}
+        self._by_user: dict[str, dict[Bucket, None]] = {}
+        self._own_priorities: dict[str, int] = {}  # For each user, how many buckets have one.
         self._holders: dict[Tally, dict[str, tuple[float, Use]]] = {}
         self._on_node: list[dict[str, tuple[float, Room]]] = [{} for _ in self.hosts]
         idle = {room: make_profile(room, ()) for room in set(self.rooms)}
@@ -85,7 +84,7 @@ class State:
         self._stale: set[int] = set()
         self._credential_points: dict[tuple[Credentials, tuple[str, ...]], float] = {}
         self._empty = EmptyCluster(self.hosts, self.rooms)
-        self._verdicts: dict[tuple[NodeSet, Request], Wait | None] = {}
+        self._verdicts: dict[tuple[NodeSet, Request], Reason | None] = {}
 
     def carry_over(self, old: "State") -> None:
         """Takes what does not depend on the site. Waiting jobs do, so the owner judges and enqueues them anew."""
@@ -97,8 +96,8 @@ class State:
     def note(self, decisions: Decisions) -> None:
         """Keeps what the next cycle needs to know of this one."""
         if self.claims or self._preemptors:
-            # An older job of the same cohort may start on the nodes that a claim has freed.
-            claimed = {cohort.demand for cohort, _ in filter(None, map(self.waiting, self.claims))}
+            # An older job of the same bucket may start on the nodes that a claim has freed.
+            claimed = {bucket.demand for bucket, _ in filter(None, map(self.waiting, self.claims))}
             started = {s.job.key for s in decisions.starts if s.job.key in self.claims or s.demand in claimed}
             self._preemptors = started | (self._preemptors & self.running.keys())
             self.ousted += [p.victim for p in decisions.preemptions if p.victim in self._preemptors]
@@ -110,7 +109,7 @@ class State:
     def next_change(self, now: float) -> float:
         """When a cycle may next decide otherwise with no job or node having changed, ageing aside."""
         edges: list[float] = []
-        for _, windows in self.fleet.reserved.values():
+        for _, windows in self.node_sets.reserved.values():
             edges += next((window for window in windows if window[1] > now), ())
         if protected := self.site.policy.preemption.minimum_run_time:
             edges += [job.start + protected for job in self.running.values()]
@@ -118,48 +117,48 @@ class State:
 
     # Waiting jobs
 
-    def enqueue(self, job: Waiting, demand: Demand) -> Cohort:
-        if (cohort := self.cohorts.get(demand)) is None:
-            cohort = self.cohorts[demand] = self.make_cohort(demand)
+    def enqueue(self, job: Waiting, demand: Demand) -> Bucket:
+        if (bucket := self.buckets.get(demand)) is None:
+            bucket = self.buckets[demand] = self.make_bucket(demand)
             user = demand.credentials.user
-            self._by_user.setdefault(user, {})[cohort] = None
+            self._by_user.setdefault(user, {})[bucket] = None
             if demand.priority:
                 self._own_priorities[user] = self._own_priorities.get(user, 0) + 1
-        insort(cohort.jobs, job)
-        self._waiting[job.key] = (cohort, job)
-        return cohort
+        insort(bucket.jobs, job)
+        self._waiting[job.key] = (bucket, job)
+        return bucket
 
     def dequeue(self, key: str) -> None:
         if key not in self._waiting:
             return
-        cohort, job = self._waiting.pop(key)
-        del cohort.jobs[bisect_left(cohort.jobs, job)]
-        if not cohort.jobs:
-            user = cohort.demand.credentials.user
-            del self.cohorts[cohort.demand], self._by_user[user][cohort]
-            if cohort.demand.priority:
+        bucket, job = self._waiting.pop(key)
+        del bucket.jobs[bisect_left(bucket.jobs, job)]
+        if not bucket.jobs:
+            user = bucket.demand.credentials.user
+            del self.buckets[bucket.demand], self._by_user[user][bucket]
+            if bucket.demand.priority:
                 self._own_priorities[user] -= 1
                 if not self._own_priorities[user]:
                     del self._own_priorities[user]
 
-    def waiting(self, key: str) -> tuple[Cohort, Waiting] | None:
+    def waiting(self, key: str) -> tuple[Bucket, Waiting] | None:
         return self._waiting.get(key)
 
-    def self_ordered(self) -> list[Collection[Cohort]]:
-        """The cohorts of each user who has given a job a priority of their own."""
+    def self_ordered(self) -> list[Collection[Bucket]]:
+        """The buckets of each user who has given a job a priority of their own."""
         return [self._by_user[user] for user in self._own_priorities]
 
-    def make_cohort(self, demand: Demand) -> Cohort:
-        cohort = Cohort(
+    def make_bucket(self, demand: Demand) -> Bucket:
+        bucket = Bucket(
             demand=demand,
-            nodes=self.fleet.node_set(demand),
+            nodes=self.node_sets.node_set(demand),
             terms=self.limits.terms(demand.credentials),
             use=demand.least_use,
             duration=demand.longest_run + self.overhead if demand.longest_run else math.inf,
             behind=reasons.priority(demand.request),
         )
-        self._rate(cohort)
-        return cohort
+        self._rate(bucket)
+        return bucket
 
     # Priority
 
@@ -182,9 +181,9 @@ class State:
         resources = formula.component("resources", resource_values(demand.request, demand.nodes, demand.walltime))
         return self._credential_points[key] + resources
 
-    def _rate(self, cohort: Cohort) -> None:
-        cohort.base_priority = self._base_priority(cohort.demand)
-        cohort.run_time = self._run_time(cohort.demand)
+    def _rate(self, bucket: Bucket) -> None:
+        bucket.base_priority = self._base_priority(bucket.demand)
+        bucket.run_time = self._run_time(bucket.demand)
 
     def priority_after(self, demand: Demand, wait: float, key: str) -> float:
         service = self.formula.service(wait, self._run_time(demand), self.bypassed.get(key, 0))
@@ -201,13 +200,13 @@ class State:
     def set_fair_shares(self, shares: FairShares) -> None:
         self.fair_shares = shares
         self._credential_points.clear()
-        for cohort in self.cohorts.values():
-            self._rate(cohort)
+        for bucket in self.buckets.values():
+            self._rate(bucket)
 
     def record_run(self, user: str, seconds: float) -> None:
         self.recent_runs[user] = (*self.recent_runs.get(user, ()), seconds)[-_PREDICT_FROM:]
-        for cohort in self._by_user.get(user, ()) if self.site.policy.priority.run_time == "Predicted" else ():
-            cohort.run_time = self._run_time(cohort.demand)
+        for bucket in self._by_user.get(user, ()) if self.site.policy.priority.run_time == "Predicted" else ():
+            bucket.run_time = self._run_time(bucket.demand)
 
     # Running jobs
 
@@ -218,26 +217,26 @@ class State:
         """Adds a running job, or replaces what was known of it."""
         key = job.job.key
         self.dequeue(key)
-        self.release(key)
+        self.remove_running(key)
         self.running[key] = job
         use = use_of(job.shares)
         for tally in self.limits.terms(job.demand.credentials).tallies:
             self.used[tally] = plus(self.used.get(tally, NO_USE), use)
             self._holders.setdefault(tally, {})[key] = (job.end, use)
         for share in job.shares:
-            if (node := self.fleet.index.get(share.node)) is not None:
+            if (node := self.node_sets.index.get(share.node)) is not None:
                 # An exclusive job keeps its node to itself, even if the node gains slots.
                 slots = max(share.room[0], self.hosts[node].slots * job.demand.request.exclusive)
                 self._on_node[node][key] = (job.end, (slots, *share.room[1:]))
                 self._stale.add(node)
 
-    def release(self, key: str) -> None:
+    def remove_running(self, key: str) -> None:
         if (job := self.running.pop(key, None)) is None:
             return
         for tally in self.limits.terms(job.demand.credentials).tallies:
             self.used[tally] = minus(self.used[tally], self._holders[tally].pop(key)[1])
         for share in job.shares:
-            if (node := self.fleet.index.get(share.node)) is not None:
+            if (node := self.node_sets.index.get(share.node)) is not None:
                 del self._on_node[node][key]
                 self._stale.add(node)
 
@@ -249,7 +248,7 @@ class State:
 
     def set_foreign(self, name: str, load: Load) -> None:
         """What other people's pods ask of a node. They count as never ending."""
-        if (node := self.fleet.index.get(name)) is None:
+        if (node := self.node_sets.index.get(name)) is None:
             return
         self.foreign[node] = load
         if (room := self.hosts[node].room_beside(load)) != self.rooms[node]:
@@ -271,16 +270,16 @@ class State:
             self._free_cpus[node] = self._profiles[node].free[0][0]
         return self._profiles, self._free_cpus
 
-    def is_possible(self, cohort: Cohort) -> bool:
+    def is_possible(self, bucket: Bucket) -> bool:
         """Whether the job would fit once every running job has ended, with nodes and foreign pods as they are."""
-        return self.unavailable(cohort) is None
+        return self.unavailable(bucket) is None
 
-    def unavailable(self, cohort: Cohort) -> Wait | None:
+    def unavailable(self, bucket: Bucket) -> Reason | None:
         """Why the job is not possible."""
-        if cohort.judged_on is not self._empty:
-            key = nodes, request = cohort.nodes, cohort.demand.request
+        if bucket.judged_on is not self._empty:
+            key = nodes, request = bucket.nodes, bucket.demand.request
             if key not in self._verdicts:
                 fits = self._empty.place(nodes, request)
                 self._verdicts[key] = None if fits else reasons.unavailable(request, nodes, self.hosts, self.rooms)
-            cohort.judged_on, cohort.unavailable = self._empty, self._verdicts[key]
-        return cohort.unavailable
+            bucket.judged_on, bucket.unavailable = self._empty, self._verdicts[key]
+        return bucket.unavailable

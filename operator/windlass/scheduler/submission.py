@@ -22,9 +22,9 @@ from windlass.policy.pod_size import NO_BOUNDS, NO_OVERHEAD, MemoryBounds, Overh
 from windlass.policy.refusal import Refusal
 from windlass.policy.request import Request, make_request
 from windlass.policy.site import POLICY
-from windlass.scheduler.fleet import Fleet
 from windlass.scheduler.jobs import Demand, use_of
 from windlass.scheduler.misfit import never_fits
+from windlass.scheduler.node_sets import NodeSets
 
 _MOST_REMEMBERED = 100_000
 
@@ -79,12 +79,12 @@ class Accepted(NamedTuple):
     demand: Demand | None  # None in a routing queue.
 
 
-class Gate:
-    """Good for one Fleet. It remembers its answers, since a site's jobs are mostly alike."""
+class QueueRules:
+    """Good for one NodeSets. It remembers its answers, since a site's jobs are mostly alike."""
 
-    def __init__(self, fleet: Fleet, limits: LimitBook) -> None:
-        self.site = fleet.site
-        self._fleet = fleet
+    def __init__(self, node_sets: NodeSets, limits: LimitBook) -> None:
+        self.site = node_sets.site
+        self._node_sets = node_sets
         self._limits = limits
         self._answers: dict[tuple[tuple[str, ...], Ask], Accepted | Refusal] = {}
         self._overheads: dict[str, dict[tuple[str, ...], Overhead]] = {}  # By queue and `Host.pod_pools`.
@@ -212,8 +212,8 @@ class Gate:
             admitted_by=self._admitted_by(ask, credentials),
             extra_kill_delay=extra_kill_delay(self.site.policy.execution, ask.kill_delay),
         )
-        if not (shares := self._fleet.on_idle_cluster(demand)):
-            raise never_fits(self._fleet, demand)
+        if not (shares := self._node_sets.on_idle_cluster(demand)):
+            raise never_fits(self._node_sets, demand)
         use = use_of(shares)
         rules = self._limits.terms(credentials).running
         most = {position: _ceiling(bounds, rules, position) for position in (GPUS, NODES, MEMORY)}
@@ -221,7 +221,7 @@ class Gate:
         if unsized and most[MEMORY] < math.inf:
             # The node's share could break a memory limit that the user has not come near, so it becomes a number.
             # The poorest node's share keeps every node open to the job, less an eighth for other people's pods.
-            nodes = self._fleet.node_set(demand).members
+            nodes = self._node_sets.node_set(demand).members
             share = min(self.site.hosts[node].memory_per_cpu for node in nodes) * 7 // 8
             each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
             resources = self._within_namespace(resources.replace(memory_per_cpu=max(each, MIB)), ask, credentials.queue)
@@ -298,10 +298,10 @@ class Gate:
             raise Refusal("Reservation", f'spec.reservation: there is no reservation "{name}"; {known}')
         if name not in names:
             raise Refusal("AccessDenied", f"Reservation/{name} spec.access does not admit {access.describe(ask.who)}")
-        windows = reservations.windows(site.reservations[name].spec, self._fleet.now)
+        windows = reservations.windows(site.reservations[name].spec, self._node_sets.now)
         if not windows:
             raise Refusal("Reservation", f"spec.reservation: Reservation/{name} has ended")
-        longest = max(end - max(start, self._fleet.now) for start, end in windows) - self._fleet.overhead
+        longest = max(end - max(start, self._node_sets.now) for start, end in windows) - self._node_sets.overhead
         longest -= extra_kill_delay(site.policy.execution, ask.kill_delay)
         if (ask.walltime or math.inf) > longest:
             room = format_duration(max(0, math.floor(longest)))

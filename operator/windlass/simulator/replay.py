@@ -21,7 +21,7 @@ from windlass.scheduler.cycle import schedule
 from windlass.scheduler.decisions import Decisions
 from windlass.scheduler.jobs import NEVER, Running, Waiting, use_of
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Accepted, Ask, Gate
+from windlass.scheduler.submission import Accepted, Ask, QueueRules
 
 _ARRIVAL, _END, _STOP, _WAKE = range(4)
 # Simulated seconds between refreshes of fair share, and of the reservations' windows.
@@ -80,7 +80,7 @@ class Replay:
         self._events = [(s.time, _ARRIVAL, number, 0) for number, s in enumerate(submissions)]
         heapq.heapify(self._events)
         self._state = State(site, self._events[0][0] if submissions else 0)
-        self._gate = Gate(self._state.fleet, self._state.limits)
+        self._queue_rules = QueueRules(self._state.node_sets, self._state.limits)
         self._unfinished: Counter[Tally] = Counter()
         self._least_limit: dict[Tally, int] = {}  # Of queuedJobs.
         self._unrouted: dict[_Blockage | None, list[int]] = {}  # Heaps. Under None, jobs that have yet to try.
@@ -98,7 +98,7 @@ class Replay:
                 elif kind != _WAKE and attempt == self.outcomes[number].attempt and str(number) in self._state.running:
                     self._end(number, now, preempted=kind == _STOP)
             self._route()
-            if self._state.cohorts:
+            if self._state.buckets:
                 self._refresh(now)
                 self._cycle(now)
         return self.outcomes
@@ -108,7 +108,9 @@ class Replay:
         first = None
         for outcome in self.outcomes:
             try:
-                self._gate.submit(outcome.submission.queue, outcome.submission.ask(), self._unfinished.__getitem__)
+                self._queue_rules.submit(
+                    outcome.submission.queue, outcome.submission.ask(), self._unfinished.__getitem__
+                )
             except Refusal as refusal:
                 first = first or refusal
             else:
@@ -119,7 +121,7 @@ class Replay:
         state = self._state
         # Unless somebody is watching, bookings matter only for the starts that they prevent.
         starts_only = not (self._observe or self._site.reservations or state.preempts)
-        if starts_only and min(demand.request.cpus for demand in state.cohorts) > sum(state.profiles()[1]):
+        if starts_only and min(demand.request.cpus for demand in state.buckets) > sum(state.profiles()[1]):
             return
         self._apply(schedule(state, now, backfill=self._backfill, starts_only=starts_only), now)
 
@@ -136,7 +138,7 @@ class Replay:
         if self._progress:
             self._progress()
         try:
-            outcome.accepted, _ = self._gate.submit(job.queue, job.ask(), self._unfinished.__getitem__)
+            outcome.accepted, _ = self._queue_rules.submit(job.queue, job.ask(), self._unfinished.__getitem__)
         except Refusal as refusal:
             outcome.refusal = refusal
             return
@@ -161,7 +163,9 @@ class Replay:
         assert outcome.accepted
         met: dict[Tally, int] = {}
         try:
-            routed = self._gate.route(outcome.accepted, lambda tally: met.setdefault(tally, self._unfinished[tally]))
+            routed = self._queue_rules.route(
+                outcome.accepted, lambda tally: met.setdefault(tally, self._unfinished[tally])
+            )
         except Refusal:
             full = frozenset((tally, n) for tally, n in met.items() if n >= self._least_limit.get(tally, 1))
             heapq.heappush(self._unrouted.setdefault(full, []), number)
@@ -178,7 +182,7 @@ class Replay:
         state, outcome = self._state, self.outcomes[number]
         job = state.running[str(number)]
         self._charge(job, now)
-        state.release(job.job.key)
+        state.remove_running(job.job.key)
         if preempted:
             self.preemptions += 1
             state.enqueue(job.job, job.demand)
@@ -196,13 +200,13 @@ class Replay:
             self._usage.charge(job.demand.credentials, use[CPUS], use[GPUS], since, now, interval)
 
     def _refresh(self, now: float) -> None:
-        if self._site.reservations and now > self._state.fleet.now + _CALENDAR_PERIOD:
+        if self._site.reservations and now > self._state.node_sets.now + _CALENDAR_PERIOD:
             old, self._state = self._state, State(self._site, now)
             self._state.carry_over(old)
-            self._gate = Gate(self._state.fleet, self._state.limits)
-            for cohort in old.cohorts.values():
-                for waiting in cohort.jobs:
-                    self._state.enqueue(waiting, cohort.demand)
+            self._queue_rules = QueueRules(self._state.node_sets, self._state.limits)
+            for bucket in old.buckets.values():
+                for waiting in bucket.jobs:
+                    self._state.enqueue(waiting, bucket.demand)
         if self._usage and now >= self._charged_until + _FAIR_SHARE_PERIOD:
             for job in self._state.running.values():
                 self._charge(job, now)
@@ -227,7 +231,7 @@ class Replay:
             gone = now + self._site.policy.preemption.grace_period
             state.run(victim._replace(end=gone, stopping=True))
             heapq.heappush(self._events, (gone, _STOP, victim.job.number, self.outcomes[victim.job.number].attempt))
-        if decisions.starts and state.preempts and state.cohorts:
+        if decisions.starts and state.preempts and state.buckets:
             # What has just started may be a victim, as it would be in the operator's next cycle.
             heapq.heappush(self._events, (now + 1, _WAKE, 0, 0))
         if self._site.reservations or self._site.policy.preemption.minimum_run_time:

@@ -44,7 +44,7 @@ def test_run_time_is_predicted_from_the_users_last_two_jobs(run_time, expected):
     cluster = Cluster(policy(priority={"runTime": run_time})).submit(it=job(walltime=50), brief=job(walltime=5))
     for seconds in (1000, 10, 20):
         cluster.state.record_run("ann", seconds)
-    assert [cohort.run_time for cohort in cluster.state.cohorts.values()] == [expected, 5]
+    assert [bucket.run_time for bucket in cluster.state.buckets.values()] == [expected, 5]
 
 
 def test_backfill_counts_against_the_jobs_that_it_overtakes():

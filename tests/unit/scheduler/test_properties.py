@@ -94,17 +94,17 @@ def test_earliest_agrees_with_the_oracle_among_bookings_and_reservations():
         rng = Random(seed)
         cluster = Cluster(random_site(rng, reservations=True))
         state, spans = cluster.state, []
-        availability = Availability(state.hosts, state.fleet.index, *state.profiles(), 0)
+        availability = Availability(state.hosts, state.node_sets.index, *state.profiles(), 0)
         for number, submission in enumerate(random_jobs(rng, state.site, 12)):
             if refusal(cluster.submit, **{str(number): submission}):
                 continue
-            cohort, _ = state.waiting(str(number))
-            found = availability.earliest(cohort.nodes, cohort.demand.request, submission.time, cohort.duration)
-            expected = invariants.earliest(state, cohort.demand, spans, submission.time)
+            bucket, _ = state.waiting(str(number))
+            found = availability.earliest(bucket.nodes, bucket.demand.request, submission.time, bucket.duration)
+            expected = invariants.earliest(state, bucket.demand, spans, submission.time)
             assert (found and found[0]) == expected, f"seed {seed}, job {number}"
-            if found and cohort.duration < math.inf:
-                availability.book(found[1], found[0], found[0] + cohort.duration)
-                spans.append(Span(str(number), cohort.demand, found[1], found[0], found[0] + cohort.duration))
+            if found and bucket.duration < math.inf:
+                availability.book(found[1], found[0], found[0] + bucket.duration)
+                spans.append(Span(str(number), bucket.demand, found[1], found[0], found[0] + bucket.duration))
                 later += found[0] > submission.time
     assert later > len(SEEDS)
 

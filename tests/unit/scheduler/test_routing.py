@@ -5,7 +5,7 @@ import pytest
 from tests.support.builders import accept, ask, job, nodes, policy, queue, refusal, site, starts, user
 from windlass.policy.routing import check_reachable
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Gate
+from windlass.scheduler.submission import QueueRules
 
 MAPPINGS = [
     {"users": ["guest"], "queue": "small", "override": True},
@@ -64,8 +64,11 @@ def test_a_routed_job_is_not_counted_twice_against_a_shared_limit():
 
 def test_jobs_still_leave_a_routing_queue_after_a_shared_limit_is_lowered():
     state = State(routed().with_object(policy(limits={"queuedJobs": 1})), 0)
-    gate = Gate(state.fleet, state.limits)
-    assert gate.route(gate.resume(("default",), ask(job())), lambda tally: 5).route == ("default", "small")
+    queue_rules = QueueRules(state.node_sets, state.limits)
+    assert queue_rules.route(queue_rules.resume(("default",), ask(job())), lambda tally: 5).route == (
+        "default",
+        "small",
+    )
 
 
 @pytest.mark.parametrize("shape", [{}, {"cpus": 2}, {"nodes": 1}])

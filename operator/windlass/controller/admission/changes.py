@@ -6,16 +6,16 @@ from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.manifests import parse
 from windlass.api.units import format_duration
-from windlass.cluster.entry import FOLLOWED
 from windlass.controller.admission.dry_runs import DryRuns
 from windlass.controller.admission.filled import restore_filled
-from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.review import ClusterState, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp
 from windlass.controller.admission.submissions import check_array, fill_resources, warn_of_waits
 from windlass.policy import access, routing
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY
+from windlass.state.workload import FOLLOWED
 
 _CHANGEABLE = {"hold", "cancel", "array", *FOLLOWED}
 
@@ -25,16 +25,16 @@ def _refuse(message: str) -> Refusal:
 
 
 class Changes:
-    def __init__(self, knowledge: Knowledge, rights: Rights, dry_runs: DryRuns) -> None:
+    def __init__(self, cluster: ClusterState, rights: Rights, dry_runs: DryRuns) -> None:
         self._dry_runs = dry_runs
-        self._knowledge = knowledge
+        self._cluster = cluster
         self._rights = rights
 
     async def admit(self, review: Review, subresource: str | None) -> None:
-        await self._knowledge.catch_up()
+        await self._cluster.catch_up()
         who = await self._rights.requester(review.user)
         if subresource:
-            if not await self._rights.manages(self._knowledge.gate.site, who, review.user):
+            if not await self._rights.manages(self._cluster.queue_rules.site, who, review.user):
                 raise _refuse(f'user "{who.user}" may not write the status of a job: only Windlass does')
             return
         owner = review.old["spec"]["submitter"]["user"]
@@ -48,7 +48,7 @@ class Changes:
             await self._check_update(review, who)
 
     async def _administers(self, review: Review, who: Submitter) -> bool:
-        site = self._knowledge.gate.site
+        site = self._cluster.queue_rules.site
         queue = site.find(review.old.get("status", {}).get("queue") or review.old["spec"].get("queue") or "")
         return bool(queue and access.administers(site, queue.name, who)) or await self._rights.manages(
             site, who, review.user
@@ -123,19 +123,21 @@ class Changes:
 
     async def _check_waiting(self, review: Review, job: Job, new: JobSpec, who: Submitter, stamp: Stamp) -> Stamp:
         """As a submission by the job's owner, in the queue that it is in or the one that it moves to."""
-        gate, status, ask = self._knowledge.gate, job.status, self._knowledge.ask(job.replace(spec=new))
+        queue_rules, status, ask = self._cluster.queue_rules, job.status, self._cluster.ask(job.replace(spec=new))
         if job.spec.array_member:
             raise _refuse(f'a waiting member follows its array: change job "{job.spec.array_member.job}"')
         if new.queue != job.spec.queue or not status.queue:
-            own = self._knowledge.tallies_of(job)  # It has its place in these, even if their limit has been lowered.
-            entered, final = gate.submit(new.queue, ask, lambda t: 0 if t in own else self._knowledge.unfinished(t))
+            own = self._cluster.tallies_of(job)  # It has its place in these, even if their limit has been lowered.
+            entered, final = queue_rules.submit(
+                new.queue, ask, lambda t: 0 if t in own else self._cluster.unfinished(t)
+            )
             if who.user == ask.who.user:
                 # Today's credential counts too: the groups at submission must not open a queue later.
-                routing.check_reachable(gate.site, entered.route[0], who)
-            review.warnings += warn_of_waits(gate.site, new, entered, final)
+                routing.check_reachable(queue_rules.site, entered.route[0], who)
+            review.warnings += warn_of_waits(queue_rules.site, new, entered, final)
         else:
-            entered = gate.resume((*status.route, status.queue), ask)
-            final = entered if entered.demand else gate.submit(status.queue, ask, lambda _: 0)[1]
+            entered = queue_rules.resume((*status.route, status.queue), ask)
+            final = entered if entered.demand else queue_rules.submit(status.queue, ask, lambda _: 0)[1]
         if (new.resources, new.queue) == (job.spec.resources, job.spec.queue):
             return stamp
         await self._dry_runs.check(job.replace(spec=new), final)

@@ -6,12 +6,12 @@ from windlass.api.base import Resource
 from windlass.api.manifests import parse
 from windlass.api.nodepool import DEDICATED_TAINT, NodePool
 from windlass.controller.admission import pod_defaults
-from windlass.controller.admission.review import Knowledge, Review
-from windlass.controller.api import Api
-from windlass.controller.settings import Settings
+from windlass.controller.admission.review import ClusterState, Review
+from windlass.kube.async_client import AsyncClient
 from windlass.policy.lint import lint
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import Site
+from windlass.settings import Settings
 
 _MOST_WARNINGS = 20
 
@@ -26,12 +26,14 @@ def _has_node_for_system_pods(site: Site) -> bool:
     )
 
 
-async def admit(review: Review, kind: type[Resource], knowledge: Knowledge, api: Api, settings: Settings) -> None:
+async def admit(
+    review: Review, kind: type[Resource], cluster: ClusterState, api: AsyncClient, settings: Settings
+) -> None:
     if review.old and review.new.get("spec") == review.old.get("spec"):
         return
     item = parse(kind, review.new)
-    await knowledge.catch_up()
-    before = knowledge.cache.site()
+    await cluster.catch_up()
+    before = cluster.cache.site()
     after = before.with_object(item)
     if isinstance(item, NodePool) and item.spec.dedicated:
         takes_nodes = any(item.name in host.dedicated_to for host in after.hosts)
@@ -50,4 +52,4 @@ async def admit(review: Review, kind: type[Resource], knowledge: Knowledge, api:
     findings = [finding for finding in lint(after, now) if finding.title == item.title or finding not in known]
     review.warnings += [f"{finding.title}: {finding.message}" for finding in findings[:_MOST_WARNINGS]]
     if not review.dry_run:
-        knowledge.expect_change()
+        cluster.expect_change()

@@ -10,18 +10,18 @@ from typing import NamedTuple
 from windlass.api.base import Json, Metadata
 from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import JobStatus
-from windlass.cluster.client import ApiError
-from windlass.controller import statuses
-from windlass.controller.admission.review import Knowledge
-from windlass.controller.api import Api, is_transient
-from windlass.controller.companions import objects_of
-from windlass.controller.launch import Launch, make_launch
-from windlass.controller.launcher import NOT_SET_UP
-from windlass.controller.settings import Settings
+from windlass.controller.admission.review import ClusterState
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError
 from windlass.policy.hosts import Host
 from windlass.policy.refusal import Refusal
 from windlass.policy.restrictions import Restriction, named
 from windlass.scheduler.submission import Accepted
+from windlass.settings import Settings
+from windlass.workloads.job import statuses
+from windlass.workloads.job.pod.launch import Launch, make_launch
+from windlass.workloads.job.pod.supporting import objects_of
+from windlass.workloads.job.pod_writer import NOT_SET_UP
 
 log = logging.getLogger(__name__)
 
@@ -41,18 +41,18 @@ class Trial(NamedTuple):
     hosts: list[Host]
 
 
-def trials(knowledge: Knowledge, settings: Settings, job: Job, accepted: Accepted) -> Iterator[Trial]:
+def trials(cluster: ClusterState, settings: Settings, job: Job, accepted: Accepted) -> Iterator[Trial]:
     """The first is on the nodes that the job would get. Each later one is on pools with other podDefaults."""
-    fleet, demand = knowledge.fleet, accepted.demand
-    while demand and (shares := fleet.on_idle_cluster(demand)):
-        hosts = [fleet.site.hosts[fleet.index[share.node]] for share in shares]
+    node_sets, demand = cluster.node_sets, accepted.demand
+    while demand and (shares := node_sets.on_idle_cluster(demand)):
+        hosts = [node_sets.site.hosts[node_sets.index[share.node]] for share in shares]
         placement = statuses.placement_of(shares, exclusive=demand.request.exclusive)
         status = JobStatus(id=1, queue=demand.credentials.queue, attempt=1, max_walltime=demand.walltime)
         metadata = Metadata(name=job.name or "job", namespace=job.metadata.namespace, uid=_UID)
         first = job.replace(metadata=metadata, status=status.replace(placement=placement))
-        yield Trial(make_launch(first, hosts, accepted.defaults, fleet.site, knowledge.cache, settings), hosts)
+        yield Trial(make_launch(first, hosts, accepted.defaults, node_sets.site, cluster.cache, settings), hosts)
         tried = max(host.pod_pools for host in hosts)
-        alike = named(*(host.name for host in fleet.site.hosts if host.pod_pools == tried), operator="NotIn")
+        alike = named(*(host.name for host in node_sets.site.hosts if host.pod_pools == tried), operator="NotIn")
         demand = replace(demand, restrictions=(*demand.restrictions, Restriction(alike, "", "")))
 
 
@@ -63,9 +63,9 @@ def _kind_of_pod(spec: JobSpec) -> tuple[object, ...]:
 
 
 class DryRuns:
-    def __init__(self, api: Api, knowledge: Knowledge, settings: Settings) -> None:
+    def __init__(self, api: AsyncClient, cluster: ClusterState, settings: Settings) -> None:
         self._api = api
-        self._knowledge = knowledge
+        self._cluster = cluster
         self._settings = settings
         self._trusted: dict[object, float] = {}  # Until when jobs of each kind pass without a dry run.
 
@@ -73,8 +73,8 @@ class DryRuns:
         """A job that waits in a routing queue has no pods to try yet."""
         if not (accepted and (demand := accepted.demand)):
             return
-        namespace, knowledge = job.metadata.namespace or "", self._knowledge
-        versions = (knowledge.cache.namespaces.version(namespace), knowledge.version)
+        namespace, cluster = job.metadata.namespace or "", self._cluster
+        versions = (cluster.cache.namespaces.version(namespace), cluster.version)
         size = (demand.credentials.queue, demand.request, demand.walltime is None)
         kind = (namespace, versions, size, _kind_of_pod(job.spec))
         if time.monotonic() < self._trusted.get(kind, 0):
@@ -94,11 +94,11 @@ class DryRuns:
     async def _first_refusal(self, job: Job, accepted: Accepted) -> str | None:
         """None if the job's pods would be admitted on any of its pools."""
         refusals: list[str] = []
-        for launch, hosts in trials(self._knowledge, self._settings, job, accepted):
+        for launch, hosts in trials(self._cluster, self._settings, job, accepted):
             objects = objects_of(launch, hosts)
             pods = [body for body, _ in objects if body["kind"] == "Pod"][:_MOST_PODS_TRIED]
             answers = [await self._refusal_of(pod) for pod in pods]
-            answers.append(self._knowledge.cache.namespaces.over_quota(launch.namespace, objects))
+            answers.append(self._cluster.cache.namespaces.over_quota(launch.namespace, objects))
             if not any(answers):
                 return None
             refusals += filter(None, answers)
@@ -109,7 +109,7 @@ class DryRuns:
         try:
             await self._api.dry_run(f"/api/v1/namespaces/{namespace}/pods", pod, brief=True)
         except ApiError as error:
-            if is_transient(error) or error.status not in (400, 403, 422) or NOT_SET_UP.search(error.message):
+            if error.is_transient or error.status not in (400, 403, 422) or NOT_SET_UP.search(error.message):
                 raise
             # A full quota empties again, and a service account may be made while the job waits. A quota is asked
             # last, so nothing else has objected.

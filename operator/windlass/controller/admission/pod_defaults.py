@@ -11,17 +11,17 @@ from windlass.api.node import Node, read_load
 from windlass.api.nodepool import NodePool
 from windlass.api.pod_defaults import Injected, PodDefaults
 from windlass.api.terms import JobDefaults
-from windlass.cluster.client import ApiError
-from windlass.controller.api import Api, is_transient
-from windlass.controller.launch import Launch
-from windlass.controller.pods import pod
-from windlass.controller.settings import Settings
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError
 from windlass.policy.hosts import Host, make_host
 from windlass.policy.lint.finding import execution_queues
 from windlass.policy.pod_defaults import levels_of, pod_defaults_of
 from windlass.policy.pod_size import Overhead
 from windlass.policy.refusal import Refusal, listed
 from windlass.policy.site import Site
+from windlass.settings import Settings
+from windlass.workloads.job.pod.launch import Launch
+from windlass.workloads.job.pod.manifest import pod
 
 _MOST_MERGES_TRIED = 8
 _CLASSES = {
@@ -54,7 +54,7 @@ def _uses(site: Site, title: str) -> list[tuple[str, Host]]:
     return uses
 
 
-async def check(api: Api, settings: Settings, site: Site, title: str, own: PodDefaults) -> list[str]:
+async def check(api: AsyncClient, settings: Settings, site: Site, title: str, own: PodDefaults) -> list[str]:
     """`site` holds the object that is being applied. Returns warnings."""
     classes = {field: await _require_class(api, field, own.to_json().get(field)) for field in _CLASSES}
     uses = _uses(site, title)
@@ -78,7 +78,7 @@ async def check(api: Api, settings: Settings, site: Site, title: str, own: PodDe
     return warnings
 
 
-async def _require_class(api: Api, field: str, name: str | None) -> Json | None:
+async def _require_class(api: AsyncClient, field: str, name: str | None) -> Json | None:
     kind, path = _CLASSES[field]
     found = await api.get(f"{path}/{name}") if name else None
     if name and not found:
@@ -86,12 +86,12 @@ async def _require_class(api: Api, field: str, name: str | None) -> Json | None:
     return found
 
 
-async def _try(api: Api, sample: Json, note: str) -> str | None:
+async def _try(api: AsyncClient, sample: Json, note: str) -> str | None:
     """The pod is tried in the operator's namespace, whose own policies do not count: only a fault of form does."""
     try:
         stored = await api.dry_run(f"/api/v1/namespaces/{sample['metadata']['namespace']}/pods", sample, strict=True)
     except ApiError as error:
-        if is_transient(error):
+        if error.is_transient:
             raise
         # An admission policy's refusal has one of the same codes, but says that it is a denial.
         if error.status not in (400, 422) or "denied" in error.message:

@@ -5,27 +5,27 @@ from pathlib import PurePosixPath
 
 from windlass.api.job import Job
 from windlass.api.template import plain_path
-from windlass.cluster import narrowing
 from windlass.controller.admission.dry_runs import trials
-from windlass.controller.admission.review import Knowledge
-from windlass.controller.environment import DEVICE_VARIABLE
-from windlass.controller.pod_volumes import ownership, storage_of, template_of
-from windlass.controller.settings import Settings
+from windlass.controller.admission.review import ClusterState
 from windlass.policy.pod_defaults import pod_defaults_of
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.submission import Accepted
+from windlass.settings import Settings
+from windlass.state import usable_nodes
+from windlass.workloads.job.pod.environment import DEVICE_VARIABLE
+from windlass.workloads.job.pod.volumes import ownership, storage_of, template_of
 
 
-def warn_of_pods(knowledge: Knowledge, settings: Settings, job: Job, accepted: Accepted | None) -> Iterator[str]:
+def warn_of_pods(cluster: ClusterState, settings: Settings, job: Job, accepted: Accepted | None) -> Iterator[str]:
     for name in filter(DEVICE_VARIABLE.fullmatch, (variable.name for variable in job.spec.env)):
         yield f"spec.env: {name} is left out: a job sees only the GPUs that it asks for"
     if accepted and accepted.demand:
-        yield from dict.fromkeys(_overruled(knowledge, job, accepted.credentials.queue))
-        yield from _of_volumes(knowledge, settings, job, accepted)
+        yield from dict.fromkeys(_overruled(cluster, job, accepted.credentials.queue))
+        yield from _of_volumes(cluster, settings, job, accepted)
 
 
-def _overruled(knowledge: Knowledge, job: Job, queue: str) -> Iterator[str]:
-    site = knowledge.gate.site
+def _overruled(cluster: ClusterState, job: Job, queue: str) -> Iterator[str]:
+    site = cluster.queue_rules.site
     if not (template := job.spec.template):
         return
     for defaults in (pod_defaults_of(site, queue, pools) for pools in {h.pod_pools for h in site.hosts_of(queue)}):
@@ -39,19 +39,19 @@ def _overruled(knowledge: Knowledge, job: Job, queue: str) -> Iterator[str]:
                 yield f"spec.template.volumeMounts: {path} is left out: the site's podDefaults have a volume there"
 
 
-def _of_volumes(knowledge: Knowledge, settings: Settings, job: Job, accepted: Accepted) -> Iterator[str]:
+def _of_volumes(cluster: ClusterState, settings: Settings, job: Job, accepted: Accepted) -> Iterator[str]:
     assert accepted.demand
-    site, queue, namespace = knowledge.gate.site, accepted.credentials.queue, job.metadata.namespace or ""
-    if not (claims := narrowing.claims_of(site, queue, accepted.defaults, job.spec, namespace)):
+    site, queue, namespace = cluster.queue_rules.site, accepted.credentials.queue, job.metadata.namespace or ""
+    if not (claims := usable_nodes.claims_of(site, queue, accepted.defaults, job.spec, namespace)):
         return
     try:
-        demand = narrowing.near_volumes(accepted.demand, claims, knowledge.cache.volumes)
-        if not knowledge.fleet.on_idle_cluster(demand):
+        demand = usable_nodes.near_volumes(accepted.demand, claims, cluster.cache.volumes)
+        if not cluster.node_sets.on_idle_cluster(demand):
             causes = "; ".join(restriction.cause for restriction in demand.restrictions)
             yield f'the job will wait: too few nodes of queue "{queue}" can have its volumes: {causes}'
     except Refusal as refusal:
         yield f"the job will wait: {refusal.message}"
-    if trial := next(trials(knowledge, settings, job, accepted), None):
+    if trial := next(trials(cluster, settings, job, accepted), None):
         launch = trial.launch
         if shared := ownership(launch, 0, storage_of(launch, 0, template_of(launch, 0), ()).volumes).shared_claim:
             yield (

@@ -11,16 +11,16 @@ from windlass.api.access import Submitter
 from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.units import DAY
-from windlass.cluster.cache import CONFIGURATION, Backlog, Cache, backlog_of
-from windlass.cluster.entry import overhead
-from windlass.cluster.namespaces import QUOTAS, RANGES
 from windlass.controller.watches import Watches
 from windlass.policy import routing
 from windlass.policy.credentials import Credentials, choose_qos
 from windlass.policy.limits import LimitBook, Tally
 from windlass.policy.refusal import Refusal
-from windlass.scheduler.fleet import Fleet
-from windlass.scheduler.submission import Accepted, Ask, Gate
+from windlass.scheduler.node_sets import NodeSets
+from windlass.scheduler.submission import Accepted, Ask, QueueRules
+from windlass.state.cache import CONFIGURATION, Backlog, Cache, backlog_of
+from windlass.state.namespaces import QUOTAS, RANGES
+from windlass.state.workload import overhead
 
 # How long after admitting an object the watches may still be without it.
 _WATCH_LAG = 3
@@ -52,7 +52,7 @@ class Review:
             )
 
 
-class Knowledge:
+class ClusterState:
     """The cache, made as fresh as a decision needs it to be."""
 
     def __init__(self, cache: Cache, watches: Watches) -> None:
@@ -67,8 +67,8 @@ class Knowledge:
     def _build(self) -> None:
         site = self.cache.site()
         self.version += 1
-        self._fleet, self._limits = Fleet(site, time.time(), overhead(site)), LimitBook(site)
-        self._gate = Gate(self._fleet, self._limits)
+        self._node_sets, self._limits = NodeSets(site, time.time(), overhead(site)), LimitBook(site)
+        self._queue_rules = QueueRules(self._node_sets, self._limits)
         self._tallies = cache(self._find_tallies)
         self._stored: Counter[Tally] = Counter()
         for jobs, count in self.cache.backlog.items():
@@ -79,15 +79,15 @@ class Knowledge:
             self._stored[tally] += change
 
     @property
-    def gate(self) -> Gate:
-        if self._gate.site is not self.cache.site() or time.time() > self._fleet.now + DAY:
+    def queue_rules(self) -> QueueRules:
+        if self._queue_rules.site is not self.cache.site() or time.time() > self._node_sets.now + DAY:
             self._build()
-        return self._gate
+        return self._queue_rules
 
     @property
-    def fleet(self) -> Fleet:
-        """The one that `gate` last judged by."""
-        return self._fleet
+    def node_sets(self) -> NodeSets:
+        """The one that `queue_rules` last judged by."""
+        return self._node_sets
 
     def ask(self, job: Job) -> Ask:
         return Ask.of(job.spec, self.cache.namespaces.memory_bounds(job.metadata.namespace), job.status.pod_overhead)
@@ -109,7 +109,7 @@ class Knowledge:
         return self.cache.site() is not before
 
     def _find_tallies(self, jobs: Backlog) -> tuple[Tally, ...]:
-        site = self._gate.site
+        site = self._queue_rules.site
         try:
             queue = (site.find(jobs.queue or "") or routing.entry_queue(site, jobs.who, None)[0]).name
             credentials = Credentials(jobs.who.user, queue, jobs.group or "", jobs.account or "")

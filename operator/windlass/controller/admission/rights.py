@@ -8,11 +8,11 @@ from windlass.api.base import Json
 from windlass.api.job import JobSpec
 from windlass.api.policy import POLICY_NAME, SchedulingPolicy
 from windlass.api.template import references
-from windlass.cluster.cache import PODS, Cache
-from windlass.controller.api import Api
+from windlass.kube.async_client import AsyncClient
 from windlass.policy import access, identity
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import Site
+from windlass.state.cache import PODS, Cache
 
 _POD_EXTRA = "authentication.kubernetes.io/"
 _MOST_REFERENCES = 64
@@ -25,7 +25,7 @@ _NOUNS = {
 
 
 class Rights:
-    def __init__(self, api: Api, cache: Cache) -> None:
+    def __init__(self, api: AsyncClient, cache: Cache) -> None:
         self._api = api
         self._cache = cache
 

@@ -12,17 +12,17 @@ from windlass.api.manifests import parse
 from windlass.api.units import MIB, format_duration
 from windlass.controller.admission.dry_runs import DryRuns
 from windlass.controller.admission.pod_warnings import warn_of_pods
-from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.review import ClusterState, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.stamp import Stamp
-from windlass.controller.api import Api
-from windlass.controller.settings import Settings
+from windlass.kube.async_client import AsyncClient
 from windlass.policy import identity, reservations, routing
 from windlass.policy.defaults import merge_templates
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY, Site
 from windlass.scheduler.jobs import Demand
 from windlass.scheduler.submission import Accepted
+from windlass.settings import Settings
 
 # A member's name is its array's, a dash and up to nine digits.
 _LONGEST_ARRAY_NAME = 243
@@ -81,15 +81,17 @@ def check_array(spec: JobSpec) -> None:
 
 
 class Submissions:
-    def __init__(self, api: Api, knowledge: Knowledge, rights: Rights, dry_runs: DryRuns, settings: Settings) -> None:
+    def __init__(
+        self, api: AsyncClient, cluster: ClusterState, rights: Rights, dry_runs: DryRuns, settings: Settings
+    ) -> None:
         self._api = api
         self._dry_runs = dry_runs
         self._settings = settings
-        self._knowledge = knowledge
+        self._cluster = cluster
         self._rights = rights
 
     async def admit(self, review: Review) -> None:
-        body, knowledge = review.new, self._knowledge
+        body, cluster = review.new, self._cluster
         given = body["spec"] = body.get("spec") or {}
         claimed = given.pop("submitter", None)
         given.pop("dependencyUids", None)
@@ -103,10 +105,10 @@ class Submissions:
         spec = job.spec.replace(submitter=who)
 
         def submit() -> tuple[Accepted, Accepted | None]:
-            return knowledge.gate.submit(spec.queue, knowledge.ask(job.replace(spec=spec)), knowledge.unfinished)
+            return cluster.queue_rules.submit(spec.queue, cluster.ask(job.replace(spec=spec)), cluster.unfinished)
 
         def as_it_will_run(entered: Accepted) -> Job:
-            submitter = identity.with_posix_ids(knowledge.gate.site, who, entered.credentials.group)
+            submitter = identity.with_posix_ids(cluster.queue_rules.site, who, entered.credentials.group)
             return job.replace(spec=spec.replace(submitter=submitter, image=spec.image or entered.defaults.image))
 
         async def try_pods() -> None:
@@ -116,20 +118,20 @@ class Submissions:
         await self._rights.check_references(who, review.user, job.metadata.namespace or "", spec)
         if spec.depends_on:
             given["dependencyUids"] = await self._bind_dependencies(job)
-        await knowledge.catch_up()
+        await cluster.catch_up()
         try:
             await try_pods()
         except Refusal as refusal:
             if refusal.reason == "PodRejected":
-                has_changed = await knowledge.catch_up_with(job.metadata.namespace or "")
+                has_changed = await cluster.catch_up_with(job.metadata.namespace or "")
             else:
-                has_changed = refusal.reason != "QueueFull" and await knowledge.catch_up(surely=True)
+                has_changed = refusal.reason != "QueueFull" and await cluster.catch_up(surely=True)
             if not has_changed:
                 raise
             await try_pods()
         # Nothing is awaited between this acceptance and its count, or two requests could take a queue's last place.
         entered, final = submit()
-        site, credentials = knowledge.gate.site, entered.credentials
+        site, credentials = cluster.queue_rules.site, entered.credentials
         job = as_it_will_run(entered)
         assert job.spec.submitter
         given["submitter"] = job.spec.submitter.model_dump(mode="json", exclude_defaults=True)
@@ -142,7 +144,7 @@ class Submissions:
         given |= {field: value for field, value in filled.items() if value and given.get(field) is None}
         stamp = fill_resources(given, Stamp(claimed=claimed), entered, final)
         review.warnings += warn_of_waits(site, spec, entered, final) + _warn_of_storage(site, spec, final or entered)
-        review.warnings += warn_of_pods(knowledge, self._settings, job, final)
+        review.warnings += warn_of_pods(cluster, self._settings, job, final)
         if claimed:
             review.warnings.append(f'spec.submitter is replaced by the authenticated user, "{who.user}"')
         stamp.with_warnings(review.warnings).write(body)
@@ -151,7 +153,7 @@ class Submissions:
             # Only server-side apply needs them. They would double the job's size, and slow every write of its status.
             body["metadata"].pop("managedFields", None)
         if not review.dry_run:
-            knowledge.admitted(who, entered)
+            cluster.admitted(who, entered)
 
     async def _bind_dependencies(self, job: Job) -> dict[str, str]:
         """A job can depend only on jobs that exist before it, so there can be no cycle."""
@@ -160,7 +162,7 @@ class Submissions:
             raise Refusal("Invalid", f'spec.dependsOn: job "{job.name}" cannot depend on itself')
         targets: dict[str, Job] = {}
         if len(names) > _LOOKED_UP_SINGLY:
-            cached = self._knowledge.cache.jobs.values()
+            cached = self._cluster.cache.jobs.values()
             targets = {j.name: j for j in cached if j.metadata.name in names and j.metadata.namespace == namespace}
         for name in sorted(names - targets.keys()):
             if not (body := await self._api.get(Job.path(name, namespace))):

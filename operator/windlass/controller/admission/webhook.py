@@ -8,23 +8,23 @@ from typing import Any
 import kopf
 from aiohttp import web
 
+from windlass import metrics
 from windlass.api import GROUP, VERSION
 from windlass.api.base import Json
 from windlass.api.manifests import ManifestError
-from windlass.cluster.cache import CONFIGURATION, JOBS, Cache
-from windlass.cluster.client import ApiError
-from windlass.controller import metrics
 from windlass.controller.admission import configuration
 from windlass.controller.admission.changes import Changes
 from windlass.controller.admission.dry_runs import DryRuns
-from windlass.controller.admission.review import Knowledge, Review
+from windlass.controller.admission.review import ClusterState, Review
 from windlass.controller.admission.rights import Rights
 from windlass.controller.admission.submissions import Submissions
-from windlass.controller.api import Api
-from windlass.controller.install import GUARD_PATH, STAMP_PATH
-from windlass.controller.settings import Settings
 from windlass.controller.watches import Watches
+from windlass.install.manifests import GUARD_PATH, STAMP_PATH
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError
 from windlass.policy.refusal import Refusal
+from windlass.settings import Settings
+from windlass.state.cache import CONFIGURATION, JOBS, Cache
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +57,15 @@ def _merge_patch(before: Mapping[str, Any], after: Json) -> Json:
 
 
 class Webhook:
-    def __init__(self, api: Api, cache: Cache, watches: Watches, settings: Settings) -> None:
+    def __init__(self, api: AsyncClient, cache: Cache, watches: Watches, settings: Settings) -> None:
         self._api = api
         self._settings = settings
         self._watches = watches
-        self._knowledge = Knowledge(cache, watches)
+        self._cluster = ClusterState(cache, watches)
         rights = Rights(api, cache)
-        dry_runs = DryRuns(api, self._knowledge, settings)
-        self._submissions = Submissions(api, self._knowledge, rights, dry_runs, settings)
-        self._changes = Changes(self._knowledge, rights, dry_runs)
+        dry_runs = DryRuns(api, self._cluster, settings)
+        self._submissions = Submissions(api, self._cluster, rights, dry_runs, settings)
+        self._changes = Changes(self._cluster, rights, dry_runs)
 
     def register(self, registry: kopf.OperatorRegistry) -> None:
         kopf.on.mutate(GROUP, VERSION, JOBS, id=STAMP_PATH, param=JOBS, registry=registry)(self._handle)
@@ -110,7 +110,7 @@ class Webhook:
         if not self._watches.synced.is_set():
             await asyncio.wait_for(self._watches.synced.wait(), _SYNC_PATIENCE)
         if plural != JOBS:
-            await configuration.admit(review, CONFIGURATION[plural], self._knowledge, self._api, self._settings)
+            await configuration.admit(review, CONFIGURATION[plural], self._cluster, self._api, self._settings)
         elif review.operation == "CREATE":
             await self._submissions.admit(review)
         else:

@@ -1,0 +1,1 @@
+"""Finding, submitting, changing and explaining jobs, for the commands."""

@@ -1,0 +1,207 @@
+"""Why a job waits, when it may start, and what its priority is made of: worked out on demand, with no write."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from windlass.api.job import Job
+from windlass.api.job_status import FINISHED
+from windlass.api.policy import BackfillPolicy
+from windlass.api.terms import Limit
+from windlass.api.units import format_cpus, format_memory
+from windlass.client.view import View
+from windlass.policy.hosts import Host, Room
+from windlass.policy.limits import FIELDS, JOBS, MEMORY, NO_USE
+from windlass.policy.priority import Breakdown
+from windlass.policy.refusal import counted, listed
+from windlass.policy.request import Part, Request
+from windlass.scheduler.cycle import schedule
+from windlass.scheduler.decisions import Reason
+from windlass.scheduler.headroom import Headroom
+from windlass.scheduler.jobs import NEVER, Waiting
+from windlass.scheduler.order import BORROWING, QueueOrder
+from windlass.scheduler.placement import copies_that_fit
+from windlass.scheduler.reasons import with_restrictions
+from windlass.scheduler.state import Bucket, State
+from windlass.state.workload import START_ALLOWANCE, Entry, refer_to
+
+_DEEPEST_FORECAST = 1000
+_TAKEN = "{} taken by other pods"
+_MOST_NAMED = 5
+
+
+class Place(NamedTuple):
+    """A waiting job's place in line."""
+
+    entry: Entry
+    priority: Breakdown
+    under_guarantee: bool
+
+
+class Explanation(NamedTuple):
+    job: Job
+    reason: str
+    message: str
+    priority: Breakdown | None = None
+    position: int | None = None  # In the line of jobs that could start, from 1.
+    estimated_start: float | None = None
+    booked: bool = False  # Whether the estimate is protected from backfill, and not only a forecast.
+    estimated_nodes: tuple[str, ...] = ()
+    nodes: dict[str, list[str]] | None = None  # Every node, by what keeps the job off it.
+    notes: tuple[str, ...] = ()  # Sentences with figures that change too often for a status.
+
+
+def _breakdown(state: State, bucket: Bucket, job: Waiting, now: float) -> Breakdown:
+    service = state.formula.service_values(max(0, now - job.since), bucket.run_time, state.bypassed.get(job.key, 0))
+    return state.formula.breakdown(state.standing_values(bucket.demand) | service)
+
+
+def line_of(view: View) -> list[Place]:
+    """The jobs that nothing but the cycle holds back, in the order in which it takes them."""
+    state = view.roster.state
+    order = QueueOrder(state, Headroom(state.used, state.holders, view.now), view.now)
+    places = []
+    for turn in order:
+        order.advance(turn)
+        priority = _breakdown(state, turn.bucket, turn.job, view.now)
+        places.append(Place(view.roster.entries[turn.job.key], priority, turn.tier != BORROWING))
+    return places
+
+
+def _shortage(request: Request, part: Part, host: Host, room: Room) -> str | None:
+    if copies_that_fit(request, part, host, room):
+        return None
+    slots = request.sizing.room_for_job(host, room[0], host.room[2])[0] if request.sizing else room[0]
+    if slots < part.cpus or (request.exclusive and room[0] < host.slots):
+        return "CPUs"
+    if room[1] < part.gpus + request.node_gpus:
+        return "GPUs"
+    return "pod slots" if room[3] < 1 else "memory"
+
+
+def _nodes_by_cause(view: View, job: Job, bucket: Bucket) -> dict[str, list[str]]:
+    state, request = view.roster.state, bucket.demand.request
+    usable = {host.name for host in view.site.hosts_of(bucket.demand.credentials.queue)}
+    within, failures = set(bucket.nodes.members), {each.node: each.cause for each in job.status.failed_starts}
+    profiles, _ = state.profiles()
+
+    def cause(node: int, host: Host) -> str:
+        parts = [part for part in request.parts if part.suits(host)]
+        if host.name not in usable:
+            return "not in the queue's pools"
+        if not parts:
+            missing = Counter(name for part in request.parts for name in part.properties - host.properties)
+            return f'lacks property "{missing.most_common(1)[0][0]}"' if missing else "not a named host"
+        for restriction in (each for each in bucket.demand.restrictions if not each.allows(host.node)):
+            return restriction.outside
+        if node not in within:
+            return f"outside Reservation/{bucket.demand.reservation}"
+        if host.unavailable:
+            return host.unavailable
+        # Other pods change the memory that a CPU brings, so the node's own size is judged without them.
+        rooms = {"too small: {}": (view.site.hosts[node], host.room), _TAKEN: (host, state.rooms[node])}
+        if view.complete:
+            rooms["{} in use by jobs"] = (host, profiles[node].free[0])
+        for template, (judged, room) in rooms.items():
+            shortages = [_shortage(request, part, judged, room) for part in parts]
+            if all(shortages):
+                return template.format(shortages[0])
+        windows = bucket.nodes.closed.get(node, ())
+        if any(start < view.now + bucket.duration and end > view.now for start, end in windows):
+            return "reserved during its walltime"
+        if host.name in failures:
+            return f"tried last, as a start failed: {failures[host.name]}"
+        return "has room for all or part of it" if view.complete else "suitable"
+
+    causes: dict[str, list[str]] = {}
+    for node, host in enumerate(state.hosts):
+        causes.setdefault(cause(node, host), []).append(host.name)
+    if outside := [node.name for node in view.site.nodes or () if node.name not in state.node_sets.index]:
+        causes["in no pool"] = outside
+    return causes
+
+
+def _other_pods(view: View, causes: dict[str, list[str]]) -> Iterator[str]:
+    state, pods_on = view.roster.state, view.roster.cache.pods_on
+    taken = [name for cause, names in causes.items() if cause.endswith(_TAKEN.format("")) for name in names]
+    for name in taken[:_MOST_NAMED]:
+        node = state.node_sets.index[name]
+        load, host = state.foreign[node], state.hosts[node]
+        amounts = [
+            f"{format_cpus(load.get('cpu', 0))} CPU",
+            *[format_memory(load.get("memory", 0))] * bool(load.get("memory")),
+        ]
+        amounts += [counted(gpus, "GPU") for gpus in [load.get(host.gpu_resource)] if gpus]
+        pods = [pod for pod in pods_on.get(name, {}).values() if not (pod.system or pod.owner)]
+        names = [f"{pod.namespace}/{pod.name}" for pod in sorted(pods, key=lambda pod: -pod.load.get("cpu", 0))]
+        whose = f" ({listed(names, 3)})" if names else ""
+        left = f"{state.rooms[node][0]} of its {counted(host.slots, 'slot')}"
+        yield f"On {name}, other pods{whose} ask for {', '.join(amounts)}, which leaves {left}."
+
+
+def _use_of_limit(view: View, bucket: Bucket, why: Reason) -> Iterator[str]:
+    state = view.roster.state
+    for rule in (rule for rule in bucket.terms.running if rule.describe() in why.message):
+        show = format_memory if rule.position == MEMORY else str
+        holders = [view.roster.entries[uid] for uid in state.holders.get(rule.tally, ())]
+        names = listed((refer_to(entry, entry.job.name) for entry in holders), _MOST_NAMED)
+        used, seen = state.used.get(rule.tally, NO_USE)[rule.position], view.complete
+        field = FIELDS[rule.position]
+        if not seen and len(rule.tally) == 2 and rule.tally[0] == "queue" and field != "nodes":
+            # The queue's own status counts every namespace's jobs.
+            status = view.site.queues[rule.tally[1]].status
+            used, seen = int(status.running if rule.position == JOBS else getattr(status.used, field, 0) or 0), True
+        use = f"{'' if seen else 'at least '}{show(used)} of {show(rule.value)} ({Limit.model_fields[field].alias})"
+        whose = f", by {names}" if names else ""
+        yield f"In use under that limit: {use}{whose}. This job needs {show(bucket.use[rule.position])}."
+        return
+
+
+def _with_notes(view: View, bucket: Bucket, found: Explanation) -> Explanation:
+    notes = [*_use_of_limit(view, bucket, Reason(found.reason, found.message)), *_other_pods(view, found.nodes or {})]
+    if change := found.job.status.estimate_change:
+        notes.append(f"The estimate has moved: {change}.")
+    return found._replace(notes=tuple(notes))
+
+
+def explain(view: View, entry: Entry) -> Explanation:
+    job, state = entry.job, view.roster.state
+    status, uid = job.status, job.metadata.uid
+    recorded = Explanation(job, status.reason, status.message, estimated_start=status.estimated_start)
+    if status.phase in FINISHED or entry.is_active:
+        return recorded
+    if entry.obstacle:
+        recorded = recorded._replace(reason=entry.obstacle.reason, message=entry.obstacle.message)
+    if not (entry.accepted and entry.accepted.demand):
+        return recorded
+    outside = (state.make_bucket(entry.accepted.demand), Waiting(job.metadata.creation_timestamp or 0, 0, uid))
+    bucket, waiting = state.waiting(uid) or outside
+    known = recorded._replace(
+        priority=_breakdown(state, bucket, waiting, view.now),
+        nodes=_nodes_by_cause(view, job, bucket),
+        booked=status.estimated_start is not None,
+    )
+    if not (view.complete and state.waiting(uid)):
+        return _with_notes(view, bucket, known)
+    decisions = schedule(state, view.now)
+    booking = decisions.bookings.get(uid)
+    starts_now = Reason("Starting", "it fits now, and the operator is about to start it")
+    started = any(start.job.key == uid for start in decisions.starts)
+    why = booking.wait if booking else starts_now if started else decisions.waits[bucket.demand]
+    why = with_restrictions(why, bucket.demand)
+    # A job with no booking gets the one that it would have if every job ahead of it had one.
+    position = next(number for number, place in enumerate(line_of(view), 1) if place.entry is entry)
+    forecast = booking
+    if not (booking or started) and position <= _DEEPEST_FORECAST:
+        forecast = schedule(state, view.now, backfill=BackfillPolicy(depth=position)).bookings.get(uid)
+    if forecast and forecast.start >= NEVER:
+        forecast = None
+    known = known._replace(
+        reason=why.reason,
+        message=why.message,
+        position=position,
+        estimated_start=forecast.start + START_ALLOWANCE if forecast else None,
+        booked=bool(booking and forecast and forecast.shares),
+        estimated_nodes=tuple(share.node for share in forecast.shares) if forecast else (),
+    )
+    return _with_notes(view, bucket, known)

@@ -1,0 +1,95 @@
+"""A cluster as one command sees it: read once, through the same cache and roster as the operator."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from windlass.api.job import Job
+from windlass.client.lookup import choose_job
+from windlass.client.usage import read_usage
+from windlass.kube.client import Client
+from windlass.kube.errors import ApiError
+from windlass.policy import fairshare
+from windlass.policy.site import Site
+from windlass.scheduler.state import State
+from windlass.state import namespaces, volumes
+from windlass.state.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
+from windlass.state.tracker import Roster
+from windlass.state.workload import Entry
+
+_FORBIDDEN = 403
+
+
+class View(NamedTuple):
+    """`complete` is false for a user who may list only their own namespace's jobs, and so cannot rerun the cycle."""
+
+    roster: Roster
+    now: float
+    complete: bool
+
+    @property
+    def site(self) -> Site:
+        return self.roster.state.site
+
+    def find(self, reference: str, namespace: str) -> Entry:
+        """A job by its name in the namespace, or by an id such as `12`, `12.server` or `12[3]`."""
+        job = choose_job([entry.job for entry in self.roster.entries.values()], reference, namespace)
+        return self.roster.entries[job.metadata.uid]
+
+
+def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
+    for plural in plurals:
+        try:
+            for body in client.list(PATHS[plural]):
+                cache.put(plural, body)
+        except ApiError as error:
+            if error.status == 404:
+                raise ApiError(404, f"Windlass is not installed at {client.config.server}") from None
+            raise
+
+
+def _try_to_load(client: Client, cache: Cache, plural: str) -> bool:
+    try:
+        _load(client, cache, [plural])
+    except ApiError as error:
+        if error.status != _FORBIDDEN:
+            raise
+        return False
+    return True
+
+
+def read_site(client: Client) -> Site:
+    cache = Cache(time.time)
+    _load(client, cache, [*CONFIGURATION, NODES])
+    return cache.site()
+
+
+def _count_other_pods(state: State) -> None:
+    """From the pools' statuses, for a user who may not list the pods themselves."""
+    reported = {other.node: other for pool in state.site.pools.values() for other in pool.status.other_pods}
+    for host in state.site.hosts:
+        if other := reported.get(host.name):
+            state.set_foreign(host.name, {"cpu": other.cpu, "memory": other.memory, host.gpu_resource: other.gpus})
+
+
+def read_view(client: Client, namespace: str | None = None) -> View:
+    cache = Cache(time.time)
+    _load(client, cache, [*CONFIGURATION, NODES])
+    if not (all_jobs := _try_to_load(client, cache, JOBS)):
+        for body in client.list(Job.path(namespace=namespace or client.namespace)):
+            cache.put(JOBS, body)
+    complete = all_jobs and _try_to_load(client, cache, PODS)
+    cache.sees_volumes = complete and all(_try_to_load(client, cache, plural) for plural in volumes.PATHS)
+    for plural in (namespaces.RANGES, namespaces.QUOTAS) if complete else ():
+        _try_to_load(client, cache, plural)
+    now = time.time()
+    roster = Roster(cache, now)
+    if any(fairshare.targets(cache.site())):
+        windows = cache.site().policy.fair_share
+        usage = read_usage(client, since=now - windows.interval * windows.depth)
+        roster.state.set_fair_shares(fairshare.shares(cache.site(), usage, now))
+    list(roster.sync(now))
+    if not complete:
+        _count_other_pods(roster.state)
+    roster.state.claims = {uid for uid, job in cache.jobs.items() if job.status.reason == "Preempting"}
+    return View(roster, now, complete)

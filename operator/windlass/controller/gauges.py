@@ -1,0 +1,85 @@
+"""The metrics that describe the cluster. They are worked out from the leader's state at each scrape."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+from itertools import chain
+from typing import get_args
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from windlass.api.job_status import Phase
+from windlass.policy import fairshare
+from windlass.state import summary
+from windlass.state.cache import CONFIGURATION
+from windlass.state.tracker import Roster
+
+
+class ClusterGauges(Collector):
+    """Registered only while this replica leads, so that a sum over replicas counts everything once."""
+
+    def __init__(self, roster: Roster, *, users: bool) -> None:
+        self._roster = roster
+        self._users = users
+
+    def describe(self) -> list[GaugeMetricFamily]:
+        return []
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        families: dict[str, GaugeMetricFamily] = {}
+        samples = chain(self._jobs(), self._queues(), self._pools(), self._fair_share(), self._ineffective())
+        for name, help_text, labels, value in samples:
+            if name not in families:
+                families[name] = GaugeMetricFamily(f"windlass_{name}", help_text, labels=list(labels))
+            families[name].add_metric(list(labels.values()), value)
+        yield from families.values()
+
+    def _jobs(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        queues = self._roster.state.site.queues
+        by_phase: Tally[tuple[str, str]] = Tally({(queue, phase): 0 for queue in queues for phase in get_args(Phase)})
+        by_reason: Tally[tuple[str, str]] = Tally({(queue, "Resources"): 0 for queue in queues})
+        for (queue, phase, reason), count in self._roster.cache.census.items():
+            by_phase[queue, phase] += count
+            if phase in ("Queued", "Held"):
+                by_reason[queue, reason] += count
+        for (queue, phase), count in by_phase.items():
+            yield "jobs", "Stored jobs.", {"queue": queue, "phase": phase}, count
+        for (queue, reason), count in by_reason.items():
+            yield "waiting_jobs", "Jobs that are queued or held.", {"queue": queue, "reason": reason}, count
+
+    def _queues(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        for queue, status in summary.queue_statuses(self._roster.state, self._roster.cache.census).items():
+            for field in ("used", "guarantee", "maximum", "borrowed"):
+                for resource, amount in getattr(status, field) or ():
+                    if amount is not None:
+                        unit = "memory_bytes" if resource == "memory" else resource
+                        text = f"The queue's status.{field}.{resource}, descendants included."
+                        yield f"queue_{field}_{unit}", text, {"queue": queue}, amount
+
+    def _pools(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        for pool, status in summary.pool_statuses(self._roster.state).items():
+            for field in ("nodes", "available_nodes", "cpus", "used_cpus", "gpus", "used_gpus"):
+                text = str(type(status).model_fields[field].description)
+                yield f"pool_{field}", text, {"pool": pool}, getattr(status, field)
+
+    def _fair_share(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        """Groups and accounts are named by submitters, so only those with a target of their own get a series."""
+        state = self._roster.state
+        names = {(kind, name) for kind, name, _ in fairshare.targets(state.site) if name != "*"}
+        names |= {("queue", name) for name in state.site.queues} | {k for k in state.fair_shares if k[0] == "user"}
+        for kind, name in sorted(key for key in names if self._users or key[0] != "user"):
+            standing, labels = (
+                fairshare.standing(state.site, state.fair_shares, kind, name),
+                {"kind": kind, "name": name},
+            )
+            yield "fair_share_usage_ratio", "The share of recent CPU time.", labels, standing.usage / 100
+            if standing.target:
+                yield "fair_share_target_ratio", "The fair-share target.", labels, standing.target.target / 100
+
+    def _ineffective(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
+        counts = Tally(dict.fromkeys(CONFIGURATION, 0))
+        for item in self._roster.cache.configuration.values():
+            conditions = getattr(item, "status").conditions  # noqa: B009
+            counts[item.plural] += any(c.type == "Effective" and c.status == "False" for c in conditions)
+        for kind, count in counts.items():
+            yield "ineffective_objects", "Objects with an inert or contradictory setting.", {"kind": kind}, count

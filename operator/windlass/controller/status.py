@@ -1,0 +1,89 @@
+"""Keeps the status of queues, pools, reservations and the policy current, and dedicated nodes tainted."""
+
+from collections import defaultdict
+
+from windlass.api.base import Condition, Model, Resource
+from windlass.api.nodepool import DEDICATED_TAINT
+from windlass.api.policy import POLICY_NAME, PolicyStatus
+from windlass.install.dedicated_nodes import DEDICATED_NODES, set_taint
+from windlass.kube.async_client import CONFLICT, NOT_FOUND, AsyncClient
+from windlass.kube.errors import ApiError
+from windlass.policy.lint import Finding, lint
+from windlass.policy.site import Site
+from windlass.state import summary
+from windlass.state.cache import NODES
+from windlass.state.tracker import Roster
+
+_LONGEST_MESSAGE = 4000
+
+
+class Publisher:
+    def __init__(self, api: AsyncClient, roster: Roster, namespace: str) -> None:
+        self._api = api
+        self._roster = roster
+        self._namespace = namespace
+        self._linted: tuple[Site, int] | None = None
+        self._findings: dict[str, list[Finding]] = {}
+        self._dedicated: list[str] | None = None
+
+    def statuses(self, now: float) -> dict[str, dict[str, Model]]:
+        """By kind and name."""
+        state, cache = self._roster.state, self._roster.cache
+        site = state.site
+        if self._linted != (site, int(now // 60)):
+            self._linted, self._findings = (site, int(now // 60)), defaultdict(list)
+            for finding in lint(site, now):
+                self._findings[finding.title].append(finding)
+        return {
+            "Queue": dict(summary.queue_statuses(state, cache.census)),
+            "NodePool": dict(summary.pool_statuses(state)),
+            "Reservation": dict(summary.reservation_statuses(state, cache.jobs, now)),
+            "SchedulingPolicy": {POLICY_NAME: PolicyStatus()},
+        }
+
+    async def publish(self, statuses: dict[str, dict[str, Model]], now: float) -> None:
+        await self._dedicate(self._roster.state.site)
+        for item in list(self._roster.cache.configuration.values()):
+            if status := statuses[type(item).__name__].get(item.name):
+                await self._write(item, status, now)
+
+    async def _write(self, item: Resource, status: Model, now: float) -> None:
+        findings = self._findings[item.title]
+        stored = getattr(item, "status")  # noqa: B009
+        holds = "False" if findings else "True"
+        since = next((c.last_transition_time for c in stored.conditions if c.status == holds), None)
+        condition = Condition.model_validate(
+            {
+                "type": "Effective",
+                "status": holds,
+                "reason": findings[0].code if findings else "NoFindings",
+                "message": "; ".join(finding.message for finding in findings)[:_LONGEST_MESSAGE],
+                "lastTransitionTime": since or float(int(now)),
+            }
+        )
+        body = status.replace(conditions=(condition,)).to_json()
+        if body != stored.to_json():
+            try:
+                await self._api.set_status(item, body)
+            except ApiError as error:
+                if error.status not in (CONFLICT, NOT_FOUND):
+                    raise
+
+    async def _dedicate(self, site: Site) -> None:
+        if any(title.startswith("NodePool/") for title in site.unreadable):
+            return  # Whether its nodes are dedicated is unknown, so they stay as they are.
+        wanted = [host.name for host in site.hosts if host.dedicated_to]
+        if wanted != self._dedicated:
+            metadata = {"name": DEDICATED_NODES, "namespace": self._namespace}
+            manifest = {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": metadata,
+                "data": dict.fromkeys(wanted, ""),
+            }
+            await self._api.apply(f"/api/v1/namespaces/{self._namespace}/configmaps/{DEDICATED_NODES}", manifest)
+            self._dedicated = wanted
+        tainted = {node.name for node in self._roster.cache.nodes.values() if DEDICATED_TAINT in node.taints}
+        for name in sorted(tainted.symmetric_difference(wanted)):
+            if written := await set_taint(self._api, name, dedicated=name not in tainted):
+                self._roster.cache.put(NODES, written)

@@ -1,0 +1,129 @@
+"""The roles and webhook configurations that Windlass needs. The sandbox and the chart both take them from here."""
+
+from collections.abc import Callable
+
+from windlass.api import GROUP, VERSION
+from windlass.api.base import Json
+from windlass.api.usage import UsageRecord
+from windlass.state.cache import CONFIGURATION, JOBS
+
+# kopf allows any request for a path that it has no handler for, so handlers and configurations share these names.
+STAMP_PATH, GUARD_PATH = "stamp", "guard"
+
+_READ = ["get", "list", "watch"]
+_WRITE = ["create", "update", "patch", "delete", "deletecollection"]
+# These must be able to update and delete jobs while Windlass is down. They cannot submit one unstamped.
+_SYSTEM_CONTROLLERS = [
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:serviceaccount:kube-system:namespace-controller",
+    "system:serviceaccount:kube-system:storage-version-migrator-controller",
+]
+_IS_SYSTEM_CONTROLLER = f"request.userInfo.username in {_SYSTEM_CONTROLLERS}"
+
+
+def _rule(group: str, resources: list[str], verbs: list[str], *names: str) -> Json:
+    return {"apiGroups": [group], "resources": resources, "verbs": verbs} | (
+        {"resourceNames": list(names)} if names else {}
+    )
+
+
+_SEE_POLICY = [_rule(GROUP, [*CONFIGURATION, UsageRecord.plural], _READ), _rule("", ["nodes"], ["get", "list"])]
+_SEE_JOBS = [_rule(GROUP, [JOBS], _READ), _rule("", ["pods", "events"], _READ), _rule("", ["pods/log"], ["get"])]
+# What decides where a job's pod can start, beside nodes and other pods.
+_SEE_STORAGE_AND_QUOTAS = [
+    _rule("", ["persistentvolumeclaims", "persistentvolumes", "limitranges", "resourcequotas"], _READ),
+    _rule("storage.k8s.io", ["storageclasses", "csidrivers"], _READ),
+]
+
+# By the name that follows "windlass-". A user gets `submitter` in their namespace, and `policy-reader` cluster-wide.
+CLUSTER_ROLES: dict[str, list[Json]] = {
+    "submitter": [*_SEE_JOBS, _rule(GROUP, [JOBS], _WRITE)],
+    "policy-reader": _SEE_POLICY,
+    "viewer": [*_SEE_JOBS, *_SEE_POLICY, *_SEE_STORAGE_AND_QUOTAS],
+    "admin": [
+        *_SEE_JOBS,
+        *_SEE_POLICY,
+        *_SEE_STORAGE_AND_QUOTAS,
+        _rule(GROUP, [JOBS, *CONFIGURATION, UsageRecord.plural], _WRITE),
+    ],
+    "operator": [
+        _rule(GROUP, list(CONFIGURATION), _READ),
+        _rule(GROUP, [JOBS, UsageRecord.plural], [*_READ, "create", "patch", "delete"]),
+        _rule(GROUP, [f"{plural}/status" for plural in (JOBS, *CONFIGURATION)], ["update"]),
+        _rule("", ["pods"], [*_READ, "create", "patch", "delete"]),
+        _rule("", ["nodes"], [*_READ, "patch"]),
+        _rule("", ["services"], ["create", "delete"]),
+        _rule("", ["secrets"], ["create"]),
+        # The kubelet reports a volume or a network that fails only in Events.
+        _rule("", ["events"], ["create", "list"]),
+        *_SEE_STORAGE_AND_QUOTAS,
+        _rule("", ["namespaces"], _READ),
+        _rule("scheduling.k8s.io", ["priorityclasses"], ["get"]),
+        _rule("node.k8s.io", ["runtimeclasses"], ["get"]),
+        _rule("authorization.k8s.io", ["subjectaccessreviews"], ["create"]),
+        # An interactive job's owner is given the right to attach to its pod, which only its holder can give.
+        _rule("rbac.authorization.k8s.io", ["roles", "rolebindings"], ["create"]),
+        _rule("", ["pods/attach"], ["get", "create"]),
+    ],
+}
+
+# In the operator's own namespace.
+OPERATOR_ROLE = [
+    _rule("coordination.k8s.io", ["leases"], ["create"]),
+    _rule("coordination.k8s.io", ["leases"], ["get", "update"], "windlass"),
+    _rule("", ["configmaps"], ["create"]),
+    _rule("", ["configmaps"], ["get", "update", "patch"], "windlass-job-ids", "windlass-dedicated-nodes"),
+]
+
+# For the chart's hooks, and only while they run.
+CONFIGURE_ROLE = [_rule(GROUP, list(CONFIGURATION), ["list", "create", "patch"]), _rule("", ["nodes"], ["list"])]
+CLEAN_UP_ROLE = [_rule("", ["nodes"], ["get", "list", "patch"])]
+CLEAN_UP_NAMESPACE_ROLE = [
+    _rule("", ["pods"], ["list"]),
+    _rule("", ["configmaps"], ["delete"], "windlass-dedicated-nodes"),
+    _rule("coordination.k8s.io", ["leases"], ["delete"], "windlass"),
+]
+
+
+def webhook_configurations(operator_user: str, client_config: Callable[[str], Json]) -> list[Json]:
+    """`client_config` gives the way to reach a path of the webhook. Both configurations fail closed."""
+
+    def webhook(name: str, path: str, *rules: tuple[list[str], list[str]]) -> Json:
+        return {
+            "name": f"{name}.{GROUP}",
+            "clientConfig": client_config(f"/{path}"),
+            "rules": [
+                {"apiGroups": [GROUP], "apiVersions": [VERSION], "resources": resources, "operations": operations}
+                for resources, operations in rules
+            ],
+            "matchConditions": [
+                {"name": "not-the-operator", "expression": f"request.userInfo.username != '{operator_user}'"},
+                {
+                    "name": "not-a-system-controller",
+                    "expression": f"request.operation == 'CREATE' || !({_IS_SYSTEM_CONTROLLER})",
+                },
+            ],
+            "failurePolicy": "Fail",
+            "sideEffects": "NoneOnDryRun",
+            "timeoutSeconds": 10,
+            "admissionReviewVersions": ["v1"],
+        }
+
+    stamp = webhook("jobs", STAMP_PATH, ([JOBS], ["CREATE", "UPDATE"]))
+    guard = webhook(
+        "guard",
+        GUARD_PATH,
+        ([JOBS], ["DELETE"]),
+        ([f"{JOBS}/status"], ["UPDATE"]),
+        (list(CONFIGURATION), ["CREATE", "UPDATE"]),
+    )
+    return [
+        {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": kind,
+            "metadata": {"name": "windlass"},
+            "webhooks": [hook],
+        }
+        for kind, hook in (("MutatingWebhookConfiguration", stamp), ("ValidatingWebhookConfiguration", guard))
+    ]

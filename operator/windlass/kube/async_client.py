@@ -1,0 +1,206 @@
+"""The operator's connection to the API server: plain JSON over aiohttp, with no client models on the way."""
+
+import asyncio
+import os
+import random
+import re
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from copy import copy
+from typing import Self
+
+import aiohttp
+import orjson
+from kubernetes.aio import config
+from kubernetes.aio.client.configuration import Configuration
+from kubernetes.aio.client.rest import RESTClientObject
+
+from windlass import __version__, metrics
+from windlass.api import API_VERSION
+from windlass.api.base import Json, Resource
+from windlass.kube.errors import ApiError, Failure, error_from
+
+NOT_FOUND, CONFLICT, GONE, TOO_MANY = 404, 409, 410, 429
+MERGE_PATCH = "application/merge-patch+json"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_PAGE = 500
+_TIMEOUT = 30
+_KEEP_ALIVE = 60  # The API server closes an idle connection after 90 seconds.
+_LONGEST_SILENCE = 70  # A watch gets a bookmark every minute.
+_TRIES_WHEN_THROTTLED = 6
+_RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[^/]+(/status)?)?")
+
+
+class AsyncClient:
+    def __init__(self, configuration: Configuration) -> None:
+        self.server = str(configuration.host).rstrip("/")
+        self._configuration = configuration
+        self._tls = RESTClientObject(configuration).ssl_context
+        self._session = self.new_session()
+        self._fence: Callable[[], None] = lambda: None
+        self._turn: AbstractAsyncContextManager[None] = nullcontext()
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, kubeconfig: str | None, context: str | None) -> AsyncIterator[Self]:
+        configuration = Configuration()
+        refresh = None
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG")):
+                config.load_incluster_config(configuration)
+            else:
+                loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
+                refresh = asyncio.create_task(config.refresh_token(loader, configuration))
+        except (config.ConfigException, OSError) as error:
+            raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+        api = cls(configuration)
+        try:
+            yield api
+        finally:
+            if refresh:
+                refresh.cancel()
+            await api._session.close()
+
+    def new_session(self, middlewares: Sequence[aiohttp.ClientMiddlewareType] = ()) -> aiohttp.ClientSession:
+        async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
+                request.headers["Authorization"] = token
+            request.server_hostname = self._configuration.tls_server_name
+            return await send(request)
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=_KEEP_ALIVE),
+            # Compressing a list costs the API server more than sending it does.
+            headers={"User-Agent": f"windlass/{__version__}", "Accept-Encoding": "identity"},
+            middlewares=(*middlewares, authorize),
+            proxy=self._configuration.proxy,
+        )
+
+    def fenced(self, fence: Callable[[], None], most_at_once: int) -> Self:
+        """The same connection, but `fence` is called just before each write, and stops it by raising.
+
+        Its requests take turns, so that wide jobs neither open hundreds of connections nor crowd out the lease.
+        """
+        other = copy(self)
+        other._fence, other._turn = fence, asyncio.Semaphore(most_at_once)
+        return other
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: dict[str, str] | None = None,
+        content_type: str = "application/json",
+        seconds: float = _TIMEOUT,
+        brief: bool = False,
+    ) -> Json:
+        """A brief answer holds only the object's metadata."""
+        data = None if body is None else orjson.dumps(body)
+        headers = {"Content-Type": content_type, "Accept": _METADATA_ONLY if brief else "application/json"}
+        options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
+        for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
+            async with self._turn:
+                if method != "GET" and "dryRun" not in (params or ()):
+                    self._fence()
+                    if found := _RESOURCE.fullmatch(path):
+                        metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
+                try:
+                    async with self._session.request(method, self.server + path, data=data, **options) as response:
+                        text = await response.read()
+                except (aiohttp.ClientError, TimeoutError) as error:
+                    metrics.API_ERRORS.labels("0").inc()
+                    raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from None
+            if response.ok:
+                return dict(orjson.loads(text))
+            if response.status != NOT_FOUND:
+                metrics.API_ERRORS.labels(response.status).inc()
+            if response.status != TOO_MANY or attempt == _TRIES_WHEN_THROTTLED:
+                break
+            # A worker that waits here sends nothing else, so the operator slows down as the server asks.
+            asked = response.headers.get("Retry-After", "")
+            await asyncio.sleep(
+                (min(int(asked), 10) if asked.isdecimal() else 0.1 * 2**attempt) * random.uniform(1, 1.5)
+            )
+        raise error_from(response.status, text)
+
+    async def get(self, path: str) -> Json | None:
+        try:
+            return await self.request("GET", path)
+        except ApiError as error:
+            if error.status == NOT_FOUND:
+                return None
+            raise
+
+    async def pages(self, path: str) -> AsyncIterator[Json]:
+        params = {"limit": str(_PAGE)}
+        while True:
+            page = await self.request("GET", path, params=params, seconds=120)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            params["continue"] = token
+
+    async def watch(self, path: str, version: str, seconds: int) -> AsyncIterator[Json]:
+        """The events after that version, until the server ends the watch, which it does within so many seconds."""
+        params = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
+        timeout = aiohttp.ClientTimeout(total=seconds + _TIMEOUT, connect=10, sock_read=_LONGEST_SILENCE)
+        try:
+            async with self._session.get(self.server + path, params=params, timeout=timeout) as response:
+                if not response.ok:
+                    raise error_from(response.status, await response.read())
+                rest = b""
+                async for chunk in response.content.iter_any():
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    for event in map(orjson.loads, lines):
+                        if event["type"] == "ERROR":
+                            raise error_from(event["object"]["code"], event["object"])
+                        yield event
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"watch {path}: {str(error) or 'timed out'}") from None
+
+    async def create(self, path: str, body: Json, *, brief: bool = False) -> Json | None:
+        """None if it exists already."""
+        try:
+            return await self.request("POST", path, body, brief=brief)
+        except ApiError as error:
+            if error.reason == Failure.ALREADY_EXISTS:
+                return None
+            raise
+
+    async def dry_run(self, path: str, body: Json, *, strict: bool = False, brief: bool = False) -> Json:
+        """The object as admission would have it created. With `strict`, an unknown field is refused."""
+        params = {"dryRun": "All"} | ({"fieldValidation": "Strict"} if strict else {})
+        return await self.request("POST", path, body, params=params, brief=brief)
+
+    async def patch(self, path: str, patch: Json) -> Json:
+        return await self.request("PATCH", path, patch, content_type=MERGE_PATCH)
+
+    async def apply(self, path: str, manifest: Json) -> Json:
+        """Creates the object, or replaces the fields that Windlass set in it."""
+        params = {"fieldManager": "windlass", "force": "true"}
+        return await self.request("PATCH", path, manifest, params=params, content_type="application/apply-patch+yaml")
+
+    async def set_status(self, item: Resource, status: Json) -> str:
+        """Replaces the status, unless the object has changed since it was read. Returns its new version."""
+        meta = item.metadata
+        # The API server takes nothing else from the body, and a patch would cost it twice the work.
+        body = {
+            "apiVersion": API_VERSION,
+            "kind": type(item).__name__,
+            "metadata": {"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version},
+            "status": status,
+        }
+        written = await self.request("PUT", f"{item.path(meta.name, meta.namespace)}/status", body, brief=True)
+        return str(written["metadata"]["resourceVersion"])
+
+    async def delete(self, path: str, uid: str | None = None) -> Json | None:
+        """None if it is gone already, or another object has taken its name."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
+        try:
+            return await self.request("DELETE", path, options)
+        except ApiError as error:
+            if error.status in (NOT_FOUND, CONFLICT):
+                return None
+            raise

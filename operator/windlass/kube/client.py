@@ -1,0 +1,239 @@
+"""A small synchronous client of the Kubernetes API, for commands that start thousands of times."""
+
+import json
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self, TypeVar
+from urllib.parse import urlencode
+
+import urllib3
+
+from windlass import __version__
+from windlass.kube.errors import ApiError, error_from
+from windlass.kube.kubeconfig import Config, ConfigError, Credential, load
+from windlass.kube.kubeconfig import Json as Json
+from windlass.terminal import printable
+
+T = TypeVar("T")
+
+CONNECTIONS = 16  # So many threads can share a client without opening a connection for each request.
+_PAGE = 500
+_CONNECT_TIMEOUT = 10
+# Longer than the API server's own limit, so that its answer arrives first.
+_READ_TIMEOUT = 65
+_DENIED = re.compile(r'admission webhook "[^"]*" denied the request: ')
+_WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
+_AFTER_SENDING = (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError)
+# A 429 was not acted on, so every verb may repeat it. A write whose answer was lost may have happened, and may not.
+_RETRY = urllib3.Retry(
+    total=None,
+    connect=1,
+    read=0,
+    other=0,
+    status=8,
+    status_forcelist=[429],
+    allowed_methods=None,
+    backoff_factor=0.2,
+    backoff_jitter=0.2,
+    retry_after_max=30,
+    raise_on_status=False,
+)
+
+
+def _print_warning(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)
+
+
+class Client:
+    """`on_warning` gets each of the server's warnings, once."""
+
+    def __init__(self, config: Config, on_warning: Callable[[str], None] = _print_warning) -> None:
+        self.config = config
+        self.namespace = config.namespace
+        self._on_warning = on_warning
+        self._warned: set[str] = set()
+        self._lock = threading.Lock()
+        credential = config.credential()
+        self._certificate, self._pool = credential.certificate, self._new_pool(credential)
+
+    @classmethod
+    def connect(
+        cls,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        on_warning: Callable[[str], None] = _print_warning,
+    ) -> Self:
+        with _using_kubeconfig():
+            return cls(load(kubeconfig, context), on_warning)
+
+    def _new_pool(self, credential: Credential) -> urllib3.PoolManager:
+        config = self.config
+        options: Json = {
+            "ssl_context": config.tls(credential),
+            "server_hostname": config.cluster.get("tls-server-name"),
+        }
+        options["maxsize"] = CONNECTIONS
+        if config.cluster.get("insecure-skip-tls-verify"):
+            options["cert_reqs"] = "CERT_NONE"
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        if proxy := config.proxy():
+            options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=proxy.login and ":".join(proxy.login))
+        return urllib3.ProxyManager(proxy.url, **options) if proxy else urllib3.PoolManager(**options)
+
+    def _pool_for(self, credential: Credential) -> urllib3.PoolManager:
+        """A connection keeps the certificate that it was opened with, so a new one needs new connections."""
+        with self._lock:
+            if credential.certificate != self._certificate:
+                self._certificate, self._pool = credential.certificate, self._new_pool(credential)
+            return self._pool
+
+    def authenticated(self, send: Callable[[Credential], T]) -> T:
+        """Sends again if the credential is rejected and another can be had. Nothing is done for a rejected request."""
+        with _using_kubeconfig():
+            credential = self.config.credential()
+        try:
+            return send(credential)
+        except ApiError as error:
+            if error.status != 401:
+                raise
+            with _using_kubeconfig():
+                renewed = self.config.credential(rejected=credential)
+            if renewed == credential:
+                raise
+        return send(renewed)
+
+    def get(self, path: str, **params: object) -> Json:
+        return self._json("GET", path, params)
+
+    def list(self, path: str, **params: object) -> Iterator[Json]:
+        """Every item, a page at a time."""
+        params = {"limit": _PAGE, **params}
+        while True:
+            page = self.get(path, **params)
+            if not isinstance(page.get("metadata"), dict):
+                raise self._not_kubernetes()
+            yield from page.get("items") or ()
+            if not (token := page["metadata"].get("continue")):
+                return
+            params = {**params, "continue": token, "resourceVersion": None}
+
+    def list_if_allowed(self, path: str, **params: object) -> Sequence[Json] | None:
+        """None for a user who may not list these."""
+        try:
+            return list(self.list(path, **params))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
+
+    def create(self, path: str, body: Json, **params: object) -> Json:
+        return self._json("POST", path, params, body)
+
+    def patch(self, path: str, merge_patch: Json, **params: object) -> Json:
+        return self._json("PATCH", path, params, merge_patch)
+
+    def delete(self, path: str, **params: object) -> Json:
+        return self._json("DELETE", path, params)
+
+    def watch(self, path: str, **params: object) -> Iterator[Json]:
+        """Events, each with `type` and `object`, until the server ends the watch (see `timeoutSeconds`)."""
+        seconds = int(str(params.setdefault("timeoutSeconds", 300)))
+        with self._open("GET", path, {**params, "watch": True}, timeout=seconds + _CONNECT_TIMEOUT) as response:
+            for line in response:
+                event = self._parse(line)
+                if event["type"] == "ERROR":
+                    raise error_from(event["object"].get("code", 500), event["object"])
+                yield event
+
+    def stream(self, path: str, **params: object) -> Iterator[bytes]:
+        """A body as it arrives, such as a pod's log, which may be silent for as long as it likes."""
+        with self._open("GET", path, params, timeout=None) as response:
+            yield from response.stream()
+
+    def _json(self, method: str, path: str, params: Json, body: Json | None = None) -> Json:
+        with self._open(method, path, params, body) as response:
+            return self._parse(response.data)
+
+    def _parse(self, data: bytes) -> Json:
+        try:
+            return dict(json.loads(data))
+        except (ValueError, TypeError):
+            raise self._not_kubernetes() from None
+
+    def _not_kubernetes(self) -> ApiError:
+        return ApiError(0, f"{self.config.server} does not answer as a Kubernetes API server")
+
+    @contextmanager
+    def _open(
+        self, method: str, path: str, params: Json, body: Json | None = None, timeout: float | None = _READ_TIMEOUT
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
+
+        def send(credential: Credential) -> urllib3.BaseHTTPResponse:
+            with _using_kubeconfig():
+                pool, headers = self._pool_for(credential), urllib3.HTTPHeaderDict(self.config.headers(credential))
+            headers["User-Agent"] = f"windlass/{__version__}"
+            if body is not None:
+                headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
+            response = pool.urlopen(
+                method,
+                f"{self.config.server}{path}{'?' if query else ''}{query}",
+                body=None if body is None else json.dumps(body).encode(),
+                headers=headers,
+                # A kept connection may have been closed meanwhile, and reading again does no harm.
+                retries=_RETRY.new(read=1) if method == "GET" else _RETRY,
+                redirect=False,
+                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
+                preload_content=False,
+            )
+            self._show_warnings(response)
+            if response.status >= 300:
+                with response:
+                    raise _error(response)
+            return response
+
+        try:
+            with self.authenticated(send) as response:
+                yield response
+        except urllib3.exceptions.HTTPError as error:
+            cause: BaseException = getattr(error, "reason", None) or error
+            lost = method != "GET" and isinstance(cause, _AFTER_SENDING)
+            problem = "the request may have been carried out, but no answer came from" if lost else "cannot reach"
+            raise ApiError(0, f"{problem} {self.config.server}: {cause.__cause__ or cause}") from None
+
+    def _show_warnings(self, response: urllib3.BaseHTTPResponse) -> None:
+        for quoted in _WARNING.findall(response.headers.get("Warning", "")):
+            text = re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace")
+            with self._lock:
+                if text not in self._warned:
+                    self._warned.add(text)
+                    self._on_warning(text)
+
+
+@contextmanager
+def _using_kubeconfig() -> Iterator[None]:
+    """Its entries are read as they are needed, so any use may find one of the wrong kind."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ApiError(0, str(error)) from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+    except (TypeError, AttributeError, KeyError):
+        raise ApiError(0, "cannot use the kubeconfig: its user or cluster is not laid out as kubectl expects") from None
+
+
+def _error(response: urllib3.BaseHTTPResponse) -> ApiError:
+    error = error_from(response.status, response.data)
+    message = _DENIED.sub("", error.message)
+    if response.status == 401:
+        message = "the cluster does not accept your credentials: they may have expired"
+    elif response.status == 404 and message in (
+        "404 page not found",
+        "the server could not find the requested resource",
+    ):
+        message += ": is Windlass installed in this cluster?"
+    return ApiError(response.status, message, error.reason, error.refusal)

@@ -1,0 +1,140 @@
+"""The nodes that each kind of job may use: by pool, property, topology domain and reservation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from windlass.policy import reservations
+from windlass.policy.hosts import Host, Room
+from windlass.policy.request import Request
+from windlass.policy.reservations import Window
+from windlass.policy.site import Site
+from windlass.scheduler.jobs import Demand, NodeShares
+from windlass.scheduler.placement import place
+from windlass.scheduler.ranking import Domain, Ranking
+
+
+@dataclass(frozen=True, eq=False)
+class NodeSet:
+    domains: tuple[Domain, ...]
+    lane: int  # Queues with the same nodes share a lane, and backfill depth is counted in each lane.
+    closed: dict[int, list[Window]]  # When reservations keep these jobs off a node.
+    closed_by: tuple[str, ...]
+
+    @cached_property
+    def members(self) -> list[int]:
+        """Each node once. Domains overlap where some nodes are to be tried last."""
+        return list(dict.fromkeys(node for domain in self.domains for node in domain.nodes))
+
+    @cached_property
+    def unreserved(self) -> "NodeSet":
+        return NodeSet(self.domains, self.lane, {}, ())
+
+
+class EmptyCluster:
+    """Nodes with no job on them. It places a request just as a cycle would, so what fits here does start."""
+
+    def __init__(self, hosts: Sequence[Host], rooms: Sequence[Room]) -> None:
+        self._hosts = hosts
+        self._rooms = rooms
+        self._rankings: dict[Domain, Ranking] = {}
+        self._answers: dict[tuple[tuple[Domain, ...], Request], NodeShares | None] = {}
+
+    def place(self, nodes: NodeSet, request: Request) -> NodeShares | None:
+        key = (nodes.domains, request)
+        if key not in self._answers:
+            rankings = map(self._ranking, nodes.domains)
+            placements = (place(request, self._hosts, ranking, self._rooms.__getitem__) for ranking in rankings)
+            self._answers[key] = next(filter(None, placements), None)
+        return self._answers[key]
+
+    def _ranking(self, domain: Domain) -> Ranking:
+        if domain not in self._rankings:
+            self._rankings[domain] = Ranking(domain, self._free_cpus)
+        return self._rankings[domain]
+
+    @cached_property
+    def _free_cpus(self) -> list[int]:
+        return [room[0] for room in self._rooms]
+
+
+class NodeSets:
+    """Good for one Site, and for about a day from `now`, which is where reservations' windows are listed from."""
+
+    def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
+        self.site = site
+        self.overhead = overhead
+        self.now = now
+        self.index = {host.name: position for position, host in enumerate(site.hosts)}
+        self.reserved = {
+            name: (frozenset(self.index[node] for node in reservations.nodes_of(site, item.spec)), closed)
+            for name, item in site.reservations.items()
+            if (closed := reservations.closed_windows(item.spec, now))
+        }
+        self._lanes: dict[tuple[frozenset[int], str | None], int] = {}
+        self._domains: dict[object, tuple[tuple[Domain, ...], int]] = {}
+        self._sets: dict[object, NodeSet] = {}
+        self._idle = EmptyCluster(site.hosts, [host.room for host in site.hosts])
+
+    def node_set(self, demand: Demand) -> NodeSet:
+        queue = demand.credentials.queue
+        needs = frozenset([(part.properties, part.host) for part in demand.request.parts])
+        narrowing = (demand.reservation, demand.restrictions, demand.tried_last)
+        key = (queue, needs, narrowing, demand.admitted_by)
+        if key not in self._sets:
+            # Queues with the same pools share one list of hosts, and so their domains and rankings.
+            shape = (id(self.site.hosts_of(queue)), needs, narrowing)
+            if shape not in self._domains:
+                self._domains[shape] = self._split(demand)
+            domains, lane = self._domains[shape]
+            self._sets[key] = NodeSet(domains, lane, *self._closures(demand, domains))
+        return self._sets[key]
+
+    def on_idle_cluster(self, demand: Demand) -> NodeShares | None:
+        """The placement with every node up and empty. None means that the job can never run."""
+        return self._idle.place(self.node_set(demand), demand.request)
+
+    def _split(self, demand: Demand) -> tuple[tuple[Domain, ...], int]:
+        """The sets of nodes within which the job may be placed, in the order in which they are tried, and its lane."""
+        queue, parts, reservation = demand.credentials.queue, demand.request.parts, demand.reservation
+        pools = [self.site.pools[name] for name in self.site.pools_of(queue)]
+        hosts = self.site.hosts_of(queue)
+        within = self.reserved.get(reservation or "", (frozenset(), []))[0]
+        groups: dict[tuple[str, str], list[int]] = {}
+        spread = set()
+        for host in hosts:
+            position = self.index[host.name]
+            if (reservation and position not in within) or not any(part.suits(host) for part in parts):
+                continue
+            if not all(restriction.allows(host.node) for restriction in demand.restrictions):
+                continue
+            specs = [pool.spec for pool in pools if pool.name in host.pools]
+            label = next((spec.topology_key for spec in specs if spec.topology_key), "")
+            groups.setdefault((label, host.node.labels.get(label, "")), []).append(position)
+            if any(spec.allocation == "Spread" for spec in specs):
+                spread.add(position)
+        whole = [nodes for _, nodes in sorted(groups.items())]
+        last = {self.index.get(name) for name in demand.tried_last}
+        first = [[node for node in nodes if node not in last] for nodes in whole] if last else []
+        domains = tuple(
+            Domain(tuple(nodes), frozenset(nodes), frozenset(spread.intersection(nodes)))
+            for nodes in (*filter(None, first), *whole)
+        )
+        # Jobs that wait for a reservation have a lane of their own, or they would hold up all others until it begins.
+        lane = (frozenset(self.index[host.name] for host in hosts), reservation)
+        return domains, self._lanes.setdefault(lane, len(self._lanes))
+
+    def _closures(self, demand: Demand, domains: Sequence[Domain]) -> tuple[dict[int, list[Window]], tuple[str, ...]]:
+        by_node: dict[int, tuple[str, ...]] = {}
+        windows: dict[str, list[Window]] = {}
+        for name, (nodes, closed) in self.reserved.items():
+            if name == demand.reservation:
+                windows[name] = reservations.gaps(reservations.windows(self.site.reservations[name].spec, self.now))
+            elif name not in demand.admitted_by:
+                windows[name] = closed
+            else:
+                continue
+            for node in {node for domain in domains for node in nodes & domain.members}:
+                by_node[node] = (*by_node.get(node, ()), name)
+        merged = {names: reservations.merged(w for n in names for w in windows[n]) for names in set(by_node.values())}
+        return {node: merged[names] for node, names in by_node.items()}, tuple(sorted({n for ns in merged for n in ns}))

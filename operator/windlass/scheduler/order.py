@@ -1,0 +1,130 @@
+"""The order in which waiting jobs get their turn."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from windlass.policy.limits import NO_USE, Guarantee, Tally, Use
+from windlass.scheduler.headroom import Headroom
+from windlass.scheduler.jobs import Waiting
+from windlass.scheduler.profile import plus
+from windlass.scheduler.state import Bucket, State
+
+# Tiers come before priority: that is how borrowed capacity goes back to a queue under its guarantee.
+PREEMPTING, GUARANTEED, UNDER_GUARANTEE, BORROWING = range(4)
+
+Rank = tuple[Any, ...]
+
+
+class Turn(NamedTuple):
+    """Sorts in the order of the line."""
+
+    tier: int
+    rank: Rank
+    bucket: Bucket
+    position: int
+
+    @property
+    def job(self) -> Waiting:
+        return self.bucket.jobs[self.position]
+
+
+def _last_to_first(turns: list[Turn]) -> list[Turn]:
+    # Numbers sort several times faster than tuples, and leave the second sort little to do.
+    turns.sort(key=lambda turn: turn.rank[0], reverse=True)
+    turns.sort(reverse=True)
+    return turns
+
+
+class QueueOrder:
+    """Holds only the first job of each bucket. The next joins when `advance` asks for it."""
+
+    def __init__(self, state: State, headroom: Headroom, now: float) -> None:
+        self._state = state
+        self._headroom = headroom
+        self._now = now
+        self._promised: dict[Tally, Use] = {}
+        self._yields_to: dict[Bucket, Rank] = {}
+        self._shortest_first = False
+        self.exhausted: set[Bucket] = set()  # Those whose jobs have all had their turn.
+        self._claimants: dict[Bucket, Waiting] = {}  # The youngest in each bucket.
+        for bucket, job in filter(None, map(state.waiting, state.claims)):
+            self._claimants[bucket] = max(job, self._claimants.get(bucket, job))
+        self.ousted = {bucket for bucket, _ in filter(None, map(state.waiting, state.ousted))}
+        for buckets in state.self_ordered():
+            by_queue = sorted(buckets, key=lambda c: (c.demand.credentials.queue, -c.demand.priority))
+            for _, in_queue in groupby(by_queue, lambda c: c.demand.credentials.queue):
+                self._apply_own_priorities(in_queue)
+        self._firsts = _last_to_first([self.turn(bucket, 0) for bucket in state.buckets.values()])
+        self._heap: list[Turn] = []  # Those that join later.
+
+    def _apply_own_priorities(self, buckets: Iterator[Bucket]) -> None:
+        """A job steps back behind its owner's more urgent ones. None steps forward, so other users never lose."""
+        last: Rank | None = None
+        for _, equals in groupby(buckets, lambda bucket: bucket.demand.priority):
+            level = list(equals)
+            if last:
+                self._yields_to |= dict.fromkeys(level, last)
+            last = max(self.rank(bucket, bucket.jobs[-1]) for bucket in level)
+
+    def priority(self, bucket: Bucket, job: Waiting) -> float:
+        wait = self._now - job.since
+        bypassed = self._state.bypassed.get(job.key, 0)
+        return bucket.base_priority + self._state.formula.service(wait if wait > 0 else 0, bucket.run_time, bypassed)
+
+    def _taken(self, guarantee: Guarantee) -> Use:
+        return plus(self._headroom.used(guarantee.tally), self._promised.get(guarantee.tally, NO_USE))
+
+    def within_guarantee(self, bucket: Bucket, use: Use | None = None) -> bool:
+        """Whether the bucket's next job fits in its queue's guarantee, beside those that have been promised room."""
+        return any(g.covers(self._taken(g), use or bucket.use) for g in bucket.terms.guarantees[:1])
+
+    def promise(self, bucket: Bucket, use: Use) -> None:
+        for guarantee in bucket.terms.guarantees:
+            self._promised[guarantee.tally] = plus(self._promised.get(guarantee.tally, NO_USE), use)
+
+    def tier(self, bucket: Bucket, *, promised: bool = True) -> int:
+        if not (guarantees := bucket.terms.guarantees):
+            return BORROWING
+        taken = [self._taken(g) if promised else self._headroom.used(g.tally) for g in guarantees]
+        if guarantees[0].covers(taken[0], bucket.use):
+            return GUARANTEED
+        short = any(g.is_short(used, bucket.use) for g, used in zip(guarantees, taken, strict=True))
+        return UNDER_GUARANTEE if short else BORROWING
+
+    def rank(self, bucket: Bucket, job: Waiting) -> Rank:
+        rank: Rank = (-self.priority(bucket, job), job)
+        if self._yields_to and (ahead := self._yields_to.get(bucket)) and ahead > rank:
+            return (*ahead[:2], -bucket.demand.priority, *rank)
+        return rank
+
+    def turn(self, bucket: Bucket, position: int) -> Turn:
+        job = bucket.jobs[position]
+        rank = self.rank(bucket, job)
+        # A job is reached only through the older ones of its bucket, so these go ahead with it.
+        claims = self._claimants and bucket in self._claimants and job <= self._claimants[bucket]
+        tier = PREEMPTING if claims else self.tier(bucket) if bucket.terms.guarantees else BORROWING
+        return Turn(tier, (bucket.run_time, *rank) if self._shortest_first else rank, bucket, position)
+
+    def __iter__(self) -> Iterator[Turn]:
+        firsts, heap = self._firsts, self._heap
+        while firsts or heap:
+            turn = heapq.heappop(heap) if heap and (not firsts or heap[0] < firsts[-1]) else firsts.pop()
+            # Starts earlier in the cycle may have used up the queue's guarantee.
+            if PREEMPTING < turn.tier < BORROWING and (tier := self.tier(turn.bucket)) != turn.tier:
+                heapq.heappush(heap, turn._replace(tier=tier))
+            else:
+                yield turn
+
+    def shortest_first(self, turns: list[Turn]) -> Iterator[Turn]:
+        """Lines these jobs up again by run time. Guarantees still come first."""
+        self._shortest_first = True
+        self._firsts = _last_to_first([Turn(t.tier, (t.bucket.run_time, *t.rank), t.bucket, t.position) for t in turns])
+        return iter(self)
+
+    def advance(self, turn: Turn) -> None:
+        if turn.position + 1 < len(turn.bucket.jobs):
+            heapq.heappush(self._heap, self.turn(turn.bucket, turn.position + 1))
+        else:
+            self.exhausted.add(turn.bucket)

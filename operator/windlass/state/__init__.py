@@ -1,0 +1,1 @@
+"""What is known of a cluster: its objects, and which workloads wait or run. Nothing here writes."""

@@ -1,0 +1,286 @@
+"""The objects that scheduling depends on, in compact form, with a note of what has changed.
+
+Objects arrive from lists, from watches and as the answers to writes, in any order. The newest version wins.
+"""
+
+import logging
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from windlass.api.access import Submitter
+from windlass.api.base import Json, Metadata, Resource
+from windlass.api.job import ArrayMember, Job, JobSpec
+from windlass.api.job_status import FINISHED, JobStatus
+from windlass.api.manifests import describe_errors
+from windlass.api.node import Load, Node, read_node, total_load
+from windlass.api.nodepool import NodePool
+from windlass.api.policy import SchedulingPolicy
+from windlass.api.queue import Queue
+from windlass.api.reservation import Reservation
+from windlass.policy.site import Site
+from windlass.state import namespaces, volumes
+from windlass.state.pods import Pod, read_pod
+from windlass.state.summary import Census, census_key
+
+log = logging.getLogger(__name__)
+K = TypeVar("K")
+
+CONFIGURATION: dict[str, type[Resource]] = {
+    kind.plural: kind for kind in (Queue, NodePool, SchedulingPolicy, Reservation)
+}
+JOBS, PODS, NODES = Job.plural, "pods", "nodes"
+PATHS = {
+    **{plural: kind.path() for plural, kind in CONFIGURATION.items()},
+    NODES: "/api/v1/nodes",
+    PODS: "/api/v1/pods",
+    JOBS: Job.path(),
+    **volumes.PATHS,
+    **namespaces.PATHS,
+}
+
+# Longer than any answer or page of a list can be on its way.
+_REMEMBER_DELETIONS = 600
+_MOST_SHARED = 50_000
+
+
+class Backlog(NamedTuple):
+    """Unfinished jobs that count alike towards queuedJobs limits."""
+
+    who: Submitter
+    queue: str | None
+    group: str | None
+    account: str | None
+    qos: str | None
+
+
+def backlog_of(job: Job) -> Backlog | None:
+    spec, status = job.spec, job.status
+    if status.phase in FINISHED or spec.array_member or not spec.submitter:
+        return None
+    return Backlog(spec.submitter, status.queue or spec.queue, spec.group, spec.account, status.qos or spec.qos)
+
+
+def _add(counts: Counter[K], key: K | None, change: int) -> None:
+    if key is not None:
+        counts[key] += change
+        if not counts[key]:
+            del counts[key]
+
+
+def _salvage(body: Json) -> Job:
+    """Enough of a job that fails validation to report it, cancel it and see its pods to their end."""
+    spec = body.get("spec", {})
+    kept = JobSpec(script="exit 1", cancel=spec.get("cancel") is True, rerunnable=False)
+    for field, model in (("submitter", Submitter), ("array_member", ArrayMember)):
+        with suppress(ValidationError):
+            value = model.model_validate(spec.get(JobSpec.model_fields[field].alias), extra="ignore")
+            kept = kept.replace(**{field: value})
+    try:
+        status = JobStatus.model_validate(body.get("status", {}), extra="ignore")
+    except ValidationError:
+        # Nothing shows that it has not run already.
+        status = JobStatus(phase="Failed", reason="Unreadable")
+    return Job(metadata=Metadata.model_validate(body["metadata"]), spec=kept, status=status)
+
+
+class Cache:
+    def __init__(self, clock: Callable[[], float], on_change: Callable[[], None] = lambda: None) -> None:
+        self.jobs: dict[str, Job] = {}
+        self.unreadable_jobs: dict[str, str] = {}
+        self.pods: dict[str, Pod] = {}
+        self.pods_on: dict[str, dict[str, Pod]] = {}  # Live pods, by node.
+        self.pods_of: dict[str, dict[str, Pod]] = {}  # By job. Deleted ones stay for as long as the job does.
+        self.nodes: dict[str, Node] = {}
+        self.not_ready_since: dict[str, float] = {}
+        self.configuration: dict[str, Resource] = {}
+        self.volumes = volumes.Volumes()
+        self.sees_volumes = True  # False in a command whose user may not list them.
+        self.namespaces = namespaces.Namespaces()
+        self.backlog: Counter[Backlog] = Counter()
+        self.census: Census = Counter()
+        self.arrivals: Counter[str] = Counter()  # Jobs ever seen, by user.
+        self.changed_jobs: dict[str, Job | None] = {}  # With the last version of a job that was deleted.
+        self.changed_nodes: set[str] = set()
+        self.on_change = on_change
+        self.on_backlog: Callable[[Backlog, int], None] = lambda *_: None
+        self._clock = clock
+        self._versions: dict[str, dict[str, int]] = {plural: {} for plural in PATHS}
+        self._deleted: OrderedDict[str, float] = OrderedDict()
+        self._node_names: dict[str, str] = {}
+        self._unreadable: dict[str, tuple[str, str]] = {}
+        self._shared: dict[object, object] = {}
+        self._site: Site | None = None
+
+    def site(self) -> Site:
+        """The same object until the configuration or a node changes."""
+        if self._site is None:
+            nodes = [node._replace(system=self._system_load(node.name)) for node in self.nodes.values()]
+            self._site = Site(self.configuration.values(), nodes, dict(self._unreadable.values()))
+        return self._site
+
+    def _system_load(self, node: str) -> Load:
+        return total_load(pod.load for pod in self.pods_on.get(node, {}).values() if pod.system)
+
+    def version(self, plural: str, uid: str) -> int:
+        return self._versions[plural].get(uid, 0)
+
+    def put(self, plural: str, body: Json) -> None:
+        uid, version = body["metadata"]["uid"], int(body["metadata"]["resourceVersion"])
+        if uid in self._deleted or self.version(plural, uid) >= version:
+            return
+        self._versions[plural][uid] = version
+        try:
+            if plural == JOBS:
+                self._put_job(uid, body)
+            elif plural == PODS:
+                self._put_pod(uid, read_pod(body, self.pods.get(uid), self._clock()))
+            elif plural == NODES:
+                self._put_node(uid, read_node(body))
+            elif plural in volumes.PATHS:
+                self.volumes.put(plural, body)
+            elif plural in namespaces.PATHS:
+                self.namespaces.put(plural, body)
+            else:
+                self._put_configuration(uid, CONFIGURATION[plural], body)
+        except (ValueError, KeyError, TypeError):
+            log.exception("cannot read an object", extra={"kind": plural, "object": body["metadata"]["name"]})
+        self.on_change()
+
+    def put_status(self, job: Job, status: JobStatus, version: str) -> None:
+        """Notes a status that was just written, so that neither the answer nor the watch's event need be read."""
+        uid = job.metadata.uid
+        if uid in self.jobs and self.version(JOBS, uid) < int(version):
+            self._versions[JOBS][uid] = int(version)
+            self._store_job(job.replace(metadata=job.metadata.replace(resource_version=version), status=status))
+            self.on_change()
+
+    def remove(self, plural: str, uid: str) -> None:
+        now = self._clock()
+        self._deleted[uid] = now
+        while next(iter(self._deleted.values())) < now - _REMEMBER_DELETIONS:
+            self._deleted.popitem(last=False)
+        if self._versions[plural].pop(uid, None) is None:
+            return
+        if job := self.jobs.pop(uid, None):
+            self._count(job, -1)
+            self.unreadable_jobs.pop(uid, None)
+            self.changed_jobs[uid] = job
+        elif pod := self.pods.get(uid):
+            self._put_pod(uid, pod._replace(gone_at=now))
+        elif name := self._node_names.pop(uid, None):
+            if name not in self._node_names.values():
+                del self.nodes[name]
+                self.not_ready_since.pop(name, None)
+            self._site = None
+        elif plural in volumes.PATHS:
+            self.volumes.remove(plural, uid)
+        elif plural in namespaces.PATHS:
+            self.namespaces.remove(uid)
+        elif self.configuration.pop(uid, None) or self._unreadable.pop(uid, None):
+            self._site = None
+        self.on_change()
+
+    def keep_only(self, plural: str, listed: Collection[str], list_version: int) -> None:
+        """Removes what a list shows to have been deleted while no watch was looking."""
+        for uid, version in list(self._versions[plural].items()):
+            if uid not in listed and version <= list_version:
+                if (pod := self.pods.get(uid)) and not pod.terminal:
+                    # It may as well have been bound and have run in that time.
+                    self.pods[uid] = pod._replace(bound=True, may_have_run=True)
+                self.remove(plural, uid)
+
+    def live_pods_of(self, job: str) -> list[Pod]:
+        return [pod for pod in self.pods_of.get(job, {}).values() if pod.is_live]
+
+    def forget_pods_of(self, job: str) -> None:
+        if not any(pod.gone_at is None for pod in self.pods_of.get(job, {}).values()):
+            self.pods_of.pop(job, None)
+
+    def _put_job(self, uid: str, body: Json) -> None:
+        before = self.jobs.get(uid)
+        same_spec = before and before.metadata.generation == body["metadata"]["generation"]
+        try:
+            job = Job.from_stored(body | {"spec": before.spec} if before and same_spec else body)
+            if not same_spec:
+                self.unreadable_jobs.pop(uid, None)
+                job = job.replace(spec=self._share_parts(job.spec))
+        except ValidationError as error:
+            self.unreadable_jobs[uid] = describe_errors(error)
+            job = _salvage(body)
+        self._store_job(job)
+
+    def _store_job(self, job: Job) -> None:
+        uid = job.metadata.uid
+        if before := self.jobs.get(uid):
+            self._count(before, -1)
+        elif job.spec.submitter and not job.spec.array_member:
+            self.arrivals[job.spec.submitter.user] += 1
+        self._count(job, +1)
+        for part in (job, job.metadata, job.spec, job.status):
+            part.compact()
+        self.jobs[uid] = job
+        self.changed_jobs[uid] = None
+
+    def _share_parts(self, spec: JobSpec) -> JobSpec:
+        """Thousands of jobs have the same submitter and resources. One copy saves memory, and compares quickly."""
+        if len(self._shared) > _MOST_SHARED:
+            self._shared.clear()
+        shared = {field: getattr(spec, field) for field in ("submitter", "resources", "env")}
+        return spec.replace(**{field: self._shared.setdefault(value, value) for field, value in shared.items()})
+
+    def _count(self, job: Job, change: int) -> None:
+        if jobs := backlog_of(job):
+            _add(self.backlog, jobs, change)
+            self.on_backlog(jobs, change)
+        _add(self.census, census_key(job), change)
+
+    def _put_pod(self, uid: str, pod: Pod) -> None:
+        before = self.pods.pop(uid, None)
+        if pod.gone_at is None:
+            self.pods[uid] = pod
+        was = (before.node, before.load) if before and before.is_live and before.node else None
+        now = (pod.node, pod.load) if pod.is_live and pod.node else None
+        if was:
+            del self.pods_on[was[0]][uid]
+        if now:
+            self.pods_on.setdefault(pod.node, {})[uid] = pod
+        if was != now:
+            self.changed_nodes.update(place[0] for place in (was, now) if place)
+            if pod.system:
+                self._site = None
+        for claim in pod.claims:
+            self.volumes.set_user((pod.namespace, claim), uid, (pod.name, pod.node) if now else None)
+        if before and before.owner and before.owner != pod.owner:
+            # Its labels were changed. To its job it is as good as deleted.
+            self.pods_of[before.owner.job][uid] = before._replace(gone_at=self._clock())
+            self.changed_jobs.setdefault(before.owner.job)
+            self.changed_nodes.add(pod.node)
+        if pod.owner:
+            self.pods_of.setdefault(pod.owner.job, {})[uid] = pod
+            self.changed_jobs.setdefault(pod.owner.job)
+
+    def _put_node(self, uid: str, node: Node) -> None:
+        self._node_names[uid] = node.name
+        if node.ready:
+            self.not_ready_since.pop(node.name, None)
+        else:
+            self.not_ready_since.setdefault(node.name, self._clock())
+        if self.nodes.get(node.name) != node:
+            self.nodes[node.name] = node
+            self._site = None
+
+    def _put_configuration(self, uid: str, kind: type[Resource], body: Json) -> None:
+        before = self.configuration.pop(uid, None)
+        self._unreadable.pop(uid, None)
+        try:
+            self.configuration[uid] = kind.from_stored(body)
+        except ValidationError as error:
+            title = f"{kind.__name__}/{body['metadata']['name']}"
+            self._unreadable[uid] = (title, describe_errors(error))
+            log.warning("%s cannot be read: %s", *self._unreadable[uid])
+        if not (before and uid in self.configuration and before.metadata.generation == body["metadata"]["generation"]):
+            self._site = None

@@ -1,0 +1,1 @@
+"""Windlass's own Job: its holds, arrays, dependencies, attempts and pods."""

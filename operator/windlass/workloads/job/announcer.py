@@ -1,0 +1,57 @@
+"""Turns each stored change of a job's status into Events, metrics and a log line."""
+
+import logging
+import time
+
+from windlass import metrics
+from windlass.api.job import Job
+from windlass.api.job_status import ACTIVE, FINISHED, JobStatus
+from windlass.kube.events import Events
+from windlass.policy.refusal import listed
+from windlass.state.workload import Entry
+
+log = logging.getLogger(__name__)
+
+
+class Reporter:
+    def __init__(self, events: Events) -> None:
+        self._events = events
+
+    def _say(self, job: Job, status: JobStatus, event: str, message: str, *, warning: bool = False) -> None:
+        self._events.emit(job, event, message, warning=warning)
+        fields = {"job": f"{job.metadata.namespace}/{job.name}", "id": status.id, "queue": status.queue, "event": event}
+        log.info("%s", message, extra=fields)
+
+    def transition(self, entry: Entry, job: Job, new: JobStatus, *, backfilled: bool) -> None:
+        old, queue = job.status, new.queue or ""
+        if new.attempt > old.attempt:
+            self._scheduled(entry, job, new, backfilled)
+        if new.start_time and not old.start_time:
+            self._say(job, new, "Started", "its first member is running" if new.array else "all its pods are running")
+        if new.stopping and not old.stopping and new.stopping.reason == "Preempted":
+            metrics.PREEMPTED.labels(queue).inc()
+            self._say(job, new, "Preempted", new.stopping.message, warning=True)
+        if new.phase in FINISHED:
+            self._say(job, new, new.reason, new.message, warning=new.phase == "Failed")
+            if not new.array:
+                metrics.FINISHED.labels(queue, new.phase, new.reason).inc()
+            if new.start_time and new.finish_time and not new.array:
+                metrics.RUN.labels(queue).observe(new.finish_time - new.start_time)
+        elif new.reason == "BackOff" and old.phase in ACTIVE and not new.array:
+            metrics.REQUEUED.labels(queue, old.stopping.reason if old.stopping else "PodsEnded").inc()
+            self._say(job, new, "Requeued", new.message, warning=True)
+        elif new.phase in ("Queued", "Held") and new.phase != old.phase and not job.spec.array_member:
+            self._say(job, new, new.phase, f"{new.reason}: {new.message}")
+
+    def _scheduled(self, entry: Entry, job: Job, new: JobStatus, backfilled: bool) -> None:
+        now, queue = time.time(), new.queue or ""
+        metrics.STARTED.labels(queue).inc()
+        if backfilled:
+            metrics.BACKFILLED.labels(queue).inc()
+        if new.attempt == 1:
+            metrics.WAIT.labels(queue).observe(max(0, now - (job.metadata.creation_timestamp or now)))
+        if estimate := entry.first_estimate:
+            metrics.ESTIMATE_ERROR.labels("late" if now > estimate else "early").observe(abs(now - estimate))
+            entry.first_estimate = None
+        nodes = listed(f"{share.node} ({share.cpus})" for share in new.placement)
+        self._say(job, new, "Scheduled", f"attempt {new.attempt} {'backfills' if backfilled else 'runs'} on {nodes}")

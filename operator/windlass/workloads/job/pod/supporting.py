@@ -1,0 +1,84 @@
+"""The objects that some jobs need beside their pods. An ordinary job on one node needs none."""
+
+import secrets
+from collections.abc import Sequence
+
+from windlass.api import labels
+from windlass.api.base import Json
+from windlass.policy.hosts import Host
+from windlass.policy.pod_defaults import overhead_of
+from windlass.workloads.job.pod.entrypoint import entrypoint, secret_name, stored_name
+from windlass.workloads.job.pod.launch import Launch
+from windlass.workloads.job.pod.manifest import pod
+
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def supporting_objects(launch: Launch) -> list[tuple[str, Json]]:
+    """Each with the path of its collection. They are made before the pods, and one that exists already will do."""
+    rbac = f"/apis/{_RBAC}/v1/namespaces/{launch.namespace}"
+    objects = []
+    if launch.is_multi_node:
+        objects += [(f"/api/v1/namespaces/{launch.namespace}/secrets", _key_and_files(launch))]
+    if launch.job.spec.interactive and (submitter := launch.job.spec.submitter):
+        objects += [(f"{rbac}/roles", _attach_role(launch)), (f"{rbac}/rolebindings", _grant(launch, submitter.user))]
+    return objects
+
+
+def objects_of(launch: Launch, hosts: Sequence[Host]) -> list[tuple[Json, int]]:
+    """The objects of an attempt on idle nodes, the head's pod first, each with the number of its like."""
+    alike: dict[tuple[int, int, int, int, str, tuple[str, ...]], list[int]] = {}
+    for rank, (share, host) in enumerate(zip(launch.job.status.placement, hosts, strict=True)):
+        slots = share.held_cpus or share.cpus
+        milli_cpus = min(1000 * slots, host.milli_cpus * (slots + share.overhead_cpus) // max(host.slots, slots))
+        milli_cpus = max(1, milli_cpus - overhead_of(launch.pod_defaults(rank)).milli_cpus)
+        alike.setdefault((milli_cpus, slots, share.memory, share.gpus, host.gpu_resource, host.pod_pools), []).append(
+            rank
+        )
+    pods = [(pod(launch, ranks[0], hosts[ranks[0]], kind[0]), len(ranks)) for kind, ranks in alike.items()]
+    others = [body for _, body in supporting_objects(launch)] + [peer_names(launch)] * launch.is_multi_node
+    return [*pods, *((body, 1) for body in others)]
+
+
+def peer_names(launch: Launch) -> Json:
+    """The Service under which the pods of a job of several nodes have their names in DNS."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": launch.metadata(launch.stem),
+        "spec": {
+            "clusterIP": "None",
+            "publishNotReadyAddresses": True,
+            "selector": {labels.JOB_UID: launch.job.metadata.uid},
+        },
+    }
+
+
+def _key_and_files(launch: Launch) -> Json:
+    """The remote shell's key, and the scripts, which are the same for all its pods."""
+    files = {stored_name(path): text for path, text in entrypoint(launch, 0).files.items()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": launch.metadata(secret_name(launch)),
+        "immutable": True,
+        "stringData": {"key": secrets.token_hex(32), **files},
+    }
+
+
+def _attach_role(launch: Launch) -> Json:
+    head = launch.pod_name(0)
+    # A WebSocket attaches with GET, and kubectl's older protocol with POST.
+    rule = {"apiGroups": [""], "resources": ["pods/attach"], "resourceNames": [head], "verbs": ["get", "create"]}
+    return {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "metadata": launch.metadata(head), "rules": [rule]}
+
+
+def _grant(launch: Launch, user: str) -> Json:
+    head = launch.pod_name(0)
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "RoleBinding",
+        "metadata": launch.metadata(head),
+        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": head},
+        "subjects": [{"apiGroup": _RBAC, "kind": "User", "name": user}],
+    }

@@ -1,0 +1,191 @@
+"""Creates, releases and stops a job's pods."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from windlass.api import labels
+from windlass.api.base import Json
+from windlass.api.job import Job
+from windlass.api.job_status import FailedStart, Stopping
+from windlass.kube.async_client import CONFLICT, NOT_FOUND, AsyncClient
+from windlass.kube.errors import ApiError
+from windlass.policy.hosts import Host
+from windlass.policy.pod_defaults import overhead_of, pod_defaults_of
+from windlass.policy.pod_size import Overhead
+from windlass.settings import Settings
+from windlass.state.cache import PODS
+from windlass.state.pods import Pod
+from windlass.state.tracker import Roster
+from windlass.workloads.job.pod.entrypoint import secret_name
+from windlass.workloads.job.pod.launch import Launch, make_launch
+from windlass.workloads.job.pod.manifest import pod as pod_manifest
+from windlass.workloads.job.pod.supporting import objects_of, peer_names, supporting_objects
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# Enough to keep the API server busy with one wide job, without crowding out the others.
+_PODS_AT_ONCE = 16
+# Kubernetes' controllers have yet to set up a new namespace or quota.
+NOT_SET_UP = re.compile(r'serviceaccount "default" not found|status unknown for quota')
+
+
+def _path(pod: Pod) -> str:
+    return f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name}"
+
+
+async def _for_each(items: Sequence[T], act: Callable[[T], Awaitable[None]]) -> None:
+    """Waits for every request before it raises a failure, so that no pod appears after its attempt was given up."""
+    pending = iter(items)
+
+    async def work() -> None:
+        for item in pending:
+            await act(item)
+
+    workers = (work() for _ in range(min(_PODS_AT_ONCE, len(items))))
+    for failure in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
+        raise failure
+
+
+class PodWriter:
+    def __init__(self, api: AsyncClient, roster: Roster, settings: Settings) -> None:
+        self._api = api
+        self._roster = roster
+        self._cache = roster.cache
+        self._settings = settings
+
+    async def create(self, job: Job, ranks: Sequence[int], now: float) -> Stopping | None:
+        """Why the attempt must be given up, if the pods cannot be made. A fault that may pass is raised."""
+
+        def stop(phase: str, reason: str, message: str, *, setback: bool = True) -> Stopping:
+            fields = {"phase": phase, "reason": reason, "message": message, "setback": setback}
+            return Stopping.model_validate(fields | {"time": float(int(now))})
+
+        state = self._roster.state
+        if problem := self._cache.unreadable_jobs.get(job.metadata.uid):
+            return stop("Failed", "Unreadable", problem)
+        if gone := [share.node for share in job.status.placement if share.node not in state.node_sets.index]:
+            return stop("Queued", "StartFailed", f"node {gone[0]} has left its pool")
+        hosts = [self._host(share.node) for share in job.status.placement]
+        launch = make_launch(job, hosts, self._roster.defaults(job), state.site, self._cache, self._settings)
+        if any(pod.secret not in ("", secret_name(launch)) for pod in self._cache.live_pods_of(job.metadata.uid)):
+            return stop("Queued", "StartInterrupted", "Windlass was upgraded while creating its pods", setback=False)
+        try:
+            await self._create_objects(launch, ranks)
+        except ApiError as failure:
+            if failure.is_transient or failure.status == CONFLICT or NOT_SET_UP.search(failure.message):
+                # Another webhook that is down answers like this for as long as it is, and the job holds its nodes.
+                if now < (job.status.scheduled_time or 0) + state.site.policy.execution.start_timeout:
+                    raise
+                return stop("Queued", "StartFailed", f"its pods could not be created: {failure.message}")
+            if "exceeded quota" in failure.message:
+                if never := self._cache.namespaces.over_quota(launch.namespace, objects_of(launch, hosts)):
+                    return stop("Failed", "QuotaExceeded", never)
+                # While the namespace's other jobs hold the quota, waiting for it is not a failure.
+                return stop("Queued", "QuotaExceeded", failure.message, setback=not self._has_neighbours(job))
+            if len({host.pod_pools for host in state.site.hosts_of(job.status.queue or "")}) > 1:
+                # The namespace may refuse only what the podDefaults of this pool put in the pod.
+                for host in (host for host in hosts if host.pod_pools):
+                    why = stop("Queued", "PodRejected", failure.message)
+                    facts = {"cause": failure.message[:300], "lasting": True, "pools": host.pod_pools}
+                    return why.replace(failed_start=FailedStart(node=host.name, time=why.time).replace(**facts))
+            return stop("Failed", "PodRejected", failure.message)
+        return None
+
+    async def _create_objects(self, launch: Launch, ranks: Sequence[int]) -> None:
+        """The Service comes late, since the endpoint controllers go through all its pods again for each new one.
+
+        One pod is held back until after it, so a leader that finds every pod knows that the Service was made.
+        """
+
+        async def create_pod(rank: int) -> None:
+            share = launch.job.status.placement[rank]
+            host = self._host(share.node)
+            slots = share.held_cpus or share.cpus
+            beside = self.overhead(launch.job, share.node).milli_cpus
+            request = max(1, min(1000 * slots, self._cpu_share(host, slots + share.overhead_cpus) - beside))
+            await self._create(launch.job, pod_manifest(launch, rank, host, request))
+
+        for path, body in supporting_objects(launch):
+            await self._api.create(path, body, brief=True)
+        if launch.is_multi_node:
+            await _for_each(ranks[1:], create_pod)
+            await self._api.create(f"/api/v1/namespaces/{launch.namespace}/services", peer_names(launch), brief=True)
+        await create_pod(ranks[0])
+
+    def _has_neighbours(self, job: Job) -> bool:
+        others = (self._roster.entries[uid].job for uid in self._roster.state.running if uid != job.metadata.uid)
+        return any(other.metadata.namespace == job.metadata.namespace and other.status.start_time for other in others)
+
+    def _host(self, node: str) -> Host:
+        return self._roster.state.hosts[self._roster.state.node_sets.index[node]]
+
+    def overhead(self, job: Job, node: str) -> Overhead:
+        """The room that is left in the job's pod on that node for its other containers."""
+        state, seen = self._roster.state, job.status.pod_overhead
+        pools = self._host(node).pod_pools if node in state.node_sets.index else ()
+        planned = overhead_of(pod_defaults_of(state.site, job.status.queue or "", pools))
+        return planned.at_least(Overhead(seen.cpu, seen.memory)) if seen else planned
+
+    def _cpu_share(self, host: Host, slots: int) -> int:
+        """Thousandths of a CPU: the slots' share of what system and foreign pods leave, and never more than is free."""
+        state = self._roster.state
+        pods = [pod for pod in self._cache.pods_on.get(host.name, {}).values() if not pod.system]
+        own = sum(pod.load.get("cpu", 0) for pod in pods if pod.owner and pod.owner.job in state.running)
+        free = host.milli_cpus - sum(pod.load.get("cpu", 0) for pod in pods)
+        share = (free + own) * slots // max(state.rooms[state.node_sets.index[host.name]][0], slots)
+        return min(share, free) if free > 0 else share
+
+    async def _create(self, job: Job, manifest: Json) -> None:
+        path = f"/api/v1/namespaces/{job.metadata.namespace}/pods"
+        created = await self._api.create(path, manifest, brief=True)
+        body = manifest | created if created else await self._api.get(f"{path}/{manifest['metadata']['name']}")
+        if body is None:
+            raise ApiError(CONFLICT, f"pod {manifest['metadata']['name']} was deleted as it was being created")
+        if body["metadata"].get("labels", {}).get(labels.JOB_UID) != job.metadata.uid:
+            raise ApiError(403, f"another pod has the name {manifest['metadata']['name']}")
+        self._cache.put(PODS, body)
+
+    async def release(self, pod: Pod) -> None:
+        await self._patch(pod, {"schedulingGates": None})
+
+    async def stop(self, pods: Sequence[Pod], *, keep_logs: bool) -> None:
+        """A deadline in the past makes the kubelet end a pod, TERM then KILL, and leaves the pod with its log."""
+
+        async def stop_pod(pod: Pod) -> None:
+            # While the kubelet waits for a volume or an image it heeds only a deletion, and there is no log yet.
+            if pod.creating or not (keep_logs and pod.bound):
+                await self.delete(pod)
+            elif pod.deadline != 1 and not pod.deleting:
+                try:
+                    await self._patch(pod, {"activeDeadlineSeconds": 1})
+                except ApiError as error:
+                    if error.is_transient or error.status == CONFLICT:
+                        raise
+                    # A quota or a policy webhook may refuse the change. Losing the log is better than running on.
+                    log.warning("deleting pod %s, which may not be given a deadline: %s", pod.name, error.message)
+                    await self.delete(pod)
+
+        await _for_each(pods, stop_pod)
+
+    async def delete(self, pod: Pod) -> None:
+        body = None if pod.deleting else await self._api.delete(_path(pod), pod.uid)
+        # If the garbage collector was quicker, the answer is a pod without a version.
+        if body and body["kind"] == "Pod" and "resourceVersion" in body["metadata"]:
+            self._cache.put(PODS, body)
+
+    async def delete_service(self, job: Job) -> None:
+        """DNS would otherwise carry a name for every finished job. The Secret goes with the job's record."""
+        await self._api.delete(
+            f"/api/v1/namespaces/{job.metadata.namespace}/services/{labels.stem(job.name, job.metadata.uid)}"
+        )
+
+    async def _patch(self, pod: Pod, spec: dict[str, int | None]) -> None:
+        try:
+            self._cache.put(PODS, await self._api.patch(_path(pod), {"metadata": {"uid": pod.uid}, "spec": spec}))
+        except ApiError as error:
+            if error.status != NOT_FOUND:
+                raise

@@ -1,0 +1,143 @@
+"""The next status of a job, for each thing that can happen to it. Pure: nothing here writes."""
+
+from windlass.api.base import Condition, Json
+from windlass.api.job_status import FINISHED, JobStatus, NodeShare, Phase, Stopping
+from windlass.api.policy import ExecutionPolicy
+from windlass.policy.refusal import listed
+from windlass.policy.request import make_request
+from windlass.scheduler.decisions import Reason, Start
+from windlass.scheduler.jobs import NodeShares
+from windlass.state.workload import Entry
+
+_LONGEST_MESSAGE = 4000
+_FIRST_BACK_OFF, _LONGEST_BACK_OFF = 2, 300
+# A pod's deadline cannot be raised, so the backstop leaves room for an administrator to extend the walltime.
+_EXTENSION_FACTOR = 2
+_MOST_FAILED_STARTS = 16
+
+
+def to_json(status: JobStatus) -> Json:
+    body = status.model_dump(mode="json", exclude_defaults=True)
+    return body | {"reason": status.reason, "message": status.message, "attempt": status.attempt}
+
+
+def _with(status: JobStatus, now: float, phase: Phase, reason: str, message: str, **changes: object) -> JobStatus:
+    """Sets the phase and reason, and the conditions that follow from them."""
+    status = status.replace(phase=phase, reason=reason, message=message[:_LONGEST_MESSAGE], **changes)
+    holding = {
+        "Scheduled": bool(status.placement) or phase == "Running",
+        "Started": status.start_time is not None,
+        "Finished": phase in FINISHED,
+        phase: phase in FINISHED,
+    }
+    known = {condition.type: condition for condition in status.conditions}
+    conditions = tuple(
+        known.get(kind)
+        or Condition(type=kind, status="True", reason=reason or kind, last_transition_time=float(int(now)))
+        for kind, holds in holding.items()
+        if holds
+    )
+    return status.replace(conditions=conditions)
+
+
+def known(entry: Entry) -> JobStatus:
+    """The stored status, with what the roster has learnt since."""
+    status, accepted = entry.job.status, entry.accepted
+    changes: dict[str, object] = {"id": entry.id, "dependencies_met": entry.met}
+    if entry.route:
+        changes |= {"queue": entry.route[-1], "route": entry.route[:-1]}
+    if accepted and accepted.demand:
+        changes |= {"qos": accepted.credentials.qos or None, "size": accepted.demand.request.size}
+    elif status.size is None:
+        changes["size"] = make_request(entry.job.spec.resources).size
+    return status.replace(**changes)
+
+
+def waiting(status: JobStatus, why: Reason, now: float) -> JobStatus:
+    return _with(status, now, "Held" if why.reason == "Held" else "Queued", *why)
+
+
+def placement_of(shares: NodeShares, *, exclusive: bool) -> tuple[NodeShare, ...]:
+    return tuple(
+        NodeShare.model_construct(
+            node=share.node,
+            cpus=share.cpus,
+            gpus=share.gpus,
+            memory=share.memory,
+            held_cpus=share.slots if exclusive else None,
+            overhead_cpus=share.overhead_slots,
+            overhead_memory=share.overhead_memory,
+            ranks=share.ranks,
+            threads=share.threads,
+        )
+        for share in shares
+    )
+
+
+def starting(status: JobStatus, start: Start, now: float) -> JobStatus:
+    walltime = start.demand.walltime
+    return _with(
+        status,
+        now,
+        "Starting",
+        "",
+        "",
+        placement=placement_of(start.shares, exclusive=start.demand.request.exclusive),
+        attempt=status.attempt + 1,
+        scheduled_time=float(int(now)),
+        estimated_start=None,
+        estimate_change="",
+        not_before=None,
+        walltime=walltime,
+        max_walltime=walltime and walltime * _EXTENSION_FACTOR,
+    )
+
+
+def progressing(status: JobStatus, now: float, why: Reason) -> JobStatus:
+    return _with(status, now, status.phase or "Starting", *why)
+
+
+def running(status: JobStatus, now: float, since: float) -> JobStatus:
+    return _with(status, now, "Running", "", "", start_time=status.start_time or float(int(since)))
+
+
+def stopping(status: JobStatus, now: float, stop: Stopping) -> JobStatus:
+    return progressing(status.replace(stopping=stop), now, Reason(stop.reason, f"stopping: {stop.message}"))
+
+
+def finished(status: JobStatus, now: float, phase: Phase, why: Reason, **changes: object) -> JobStatus:
+    fields: dict[str, object] = {
+        "finish_time": float(int(now)),
+        "stopping": None,
+        "estimated_start": None,
+        "estimate_change": "",
+        "not_before": None,
+    }
+    return _with(status.replace(**fields | changes), now, phase, *why)
+
+
+def requeued(status: JobStatus, now: float, stop: Stopping, policy: ExecutionPolicy) -> JobStatus:
+    """Back in the queue, or failed if this attempt was its last."""
+    setbacks = status.setbacks + stop.setback
+    if failure := stop.failed_start:
+        earlier = [each for each in status.failed_starts if each.node != failure.node]
+        status = status.replace(failed_starts=(*earlier, failure)[-_MOST_FAILED_STARTS:])
+    if stop.setback and setbacks >= policy.max_attempts:
+        message = f"{stop.message}; that was the last of its {policy.max_attempts} attempts"
+        return finished(status, now, "Failed", Reason(stop.reason, message), setbacks=setbacks)
+    nodes = listed((share.node for share in status.placement), 3)
+    cause = f"attempt {status.attempt} on {nodes} ended ({stop.reason}): {stop.message}"[:_LONGEST_MESSAGE]
+    delay = min(_FIRST_BACK_OFF * 2 ** min(setbacks if stop.setback else status.attempt - 1, 10), _LONGEST_BACK_OFF)
+    return _with(
+        status.replace(stopping=None, scheduled_time=None, start_time=None, walltime=None, max_walltime=None),
+        now,
+        "Queued",
+        "BackOff",
+        cause,
+        placement=(),
+        released=False,
+        setbacks=setbacks,
+        last_setback=cause,
+        pod_overhead=stop.pod_overhead or status.pod_overhead,
+        not_before=float(int(now + (_FIRST_BACK_OFF if stop.reason == "Preempted" else delay))),
+    )
