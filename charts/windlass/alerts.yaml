@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: Requests are refused because Windlass cannot check them.
           action: Look for "admission failed" in the replicas' logs, and check the API server.
+      - alert: WindlassNoJobIds
+        expr: max(windlass_jobs_without_id) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: New jobs get no id and do not start, because the ConfigMap windlass-job-ids cannot be written.
+          action: The leader's log has the API server's answer. Look for a quota, an admission policy or a changed role in the operator's namespace. Jobs that have an id are not affected.
       - alert: WindlassSlowCycle
         expr: sum(rate(windlass_cycle_duration_seconds_sum[10m])) / sum(rate(windlass_cycle_duration_seconds_count[10m])) > 5
         for: 15m

@@ -6,7 +6,7 @@ import resource
 from tests.chaos.sabotage import SABOTAGE
 from windlass.api.crds import KINDS
 from windlass.cli import operator
-from windlass.controller import loop, process
+from windlass.controller import process, term
 from windlass.kube.async_client import AsyncClient
 
 # Both are shortened, so that checkpoints and time-outs fall among the faults and not after them.
@@ -25,9 +25,9 @@ def live(log, sabotage, options):
         os.dup2(descriptor, stream)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     assert (
-        loop.CHECKPOINT_SECONDS > CHECKPOINT_SECONDS and AsyncClient.request.__kwdefaults__["seconds"] > REQUEST_SECONDS
+        term.CHECKPOINT_SECONDS > CHECKPOINT_SECONDS and AsyncClient.request.__kwdefaults__["seconds"] > REQUEST_SECONDS
     )
-    loop.CHECKPOINT_SECONDS = CHECKPOINT_SECONDS
+    term.CHECKPOINT_SECONDS = CHECKPOINT_SECONDS
     AsyncClient.request.__kwdefaults__["seconds"] = REQUEST_SECONDS
     if sabotage:
         SABOTAGE[sabotage]()

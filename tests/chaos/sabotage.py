@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 from windlass.controller.ids import Ids
 from windlass.controller.usage import Meter
-from windlass.state.tracker import Roster
+from windlass.state.tracker import Tracker
 from windlass.workloads.job.lifecycle import Attempt
 from windlass.workloads.job.pod_writer import PodWriter
 
@@ -27,10 +27,10 @@ def _after_init(owner, change):
     return _replace(owner, "__init__", init)
 
 
-def _overlook_waiting_jobs(roster):
-    for uid, job in list(roster.cache.jobs.items()):
+def _overlook_waiting_jobs(tracker):
+    for uid, job in list(tracker.cache.jobs.items()):
         if job.status.phase == "Queued":
-            del roster.cache.jobs[uid]
+            del tracker.cache.jobs[uid]
 
 
 def _count_from_one(ids):
@@ -38,9 +38,9 @@ def _count_from_one(ids):
 
 
 SABOTAGE = {
-    "a new leader overlooks waiting jobs": _after_init(Roster, _overlook_waiting_jobs),
+    "a new leader overlooks waiting jobs": _after_init(Tracker, _overlook_waiting_jobs),
     "a released command counts as never run": _replace(Attempt, "_may_have_run", lambda _: False),
-    "a new leader does not count running jobs": _replace(Roster, "_hold_nodes", lambda *_: None),
+    "a new leader does not count running jobs": _replace(Tracker, "_hold_nodes", lambda *_: None),
     "a lost pod goes unnoticed": lambda: [
         patch.object(Attempt, name, lambda _: None).start() for name in ("_lost", "_failed")
     ],

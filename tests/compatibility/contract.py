@@ -13,7 +13,7 @@ import typer.main
 from prometheus_client import REGISTRY
 from prometheus_client.metrics import MetricWrapperBase
 
-from tests.compatibility.stored import roster_of_stored
+from tests.compatibility.stored import tracker_of_stored
 from windlass import metrics
 from windlass.api.crds import definitions
 from windlass.cli.main import app
@@ -90,7 +90,7 @@ def _pbs_flags():
 def _metrics():
     declared = [metric for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
     labels = {metric.describe()[0].name: metric._labelnames for metric in declared}
-    for family in (*REGISTRY.collect(), *ClusterGauges(roster_of_stored(), users=True).collect()):
+    for family in (*REGISTRY.collect(), *ClusterGauges(tracker_of_stored(), users=True).collect()):
         if family.name.startswith("windlass_"):
             names = labels[family.name] if family.name in labels else family.samples[0].labels
             yield f"metric {family.name}", {"type": family.type, "labels": sorted(names)}

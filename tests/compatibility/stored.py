@@ -5,7 +5,8 @@ from pathlib import Path
 
 from windlass.api.units import parse_time
 from windlass.state.cache import Cache
-from windlass.state.tracker import Roster
+from windlass.state.tracker import Tracker
+from windlass.workloads.job.observer import Observer
 
 FILES = sorted(Path(__file__).with_name("stored").glob("*.json"))
 
@@ -15,7 +16,7 @@ def objects(path):
     return json.loads(path.read_text())
 
 
-def roster_of_stored(path=FILES[0]):
+def tracker_of_stored(path=FILES[0]):
     """What a leader knows that takes over these objects, at the moment when they were copied."""
     stored = objects(path)
     now = max(parse_time(job["metadata"]["creationTimestamp"]) for job in stored["jobs"])
@@ -23,6 +24,8 @@ def roster_of_stored(path=FILES[0]):
     for plural in stored.keys() - {"usagerecords", "configmaps"}:
         for body in stored[plural]:
             cache.put(plural, body)
-    roster = Roster(cache, now)
-    list(roster.sync(now))
-    return roster
+    tracker = Tracker(cache, now)
+    for uid, workload in Observer(cache).observe(now):
+        tracker.observe(uid, workload, now)
+    list(tracker.assess(now))
+    return tracker

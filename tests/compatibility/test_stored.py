@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.compatibility.stored import FILES, objects, roster_of_stored
+from tests.compatibility.stored import FILES, objects, tracker_of_stored
 from windlass.api import labels
 from windlass.api.crds import KINDS
 from windlass.api.usage import UsageRecord
@@ -29,21 +29,21 @@ def test_no_stored_field_has_become_unknown_or_invalid(path):
 
 @every_release
 def test_a_new_leader_carries_on_with_the_stored_jobs(path):
-    roster, stored = roster_of_stored(path), objects(path)
-    assert not roster.cache.unreadable_jobs and not roster.state.site.unreadable
+    tracker, stored = tracker_of_stored(path), objects(path)
+    assert not tracker.cache.unreadable_jobs and not tracker.state.site.unreadable
     for body in stored["jobs"]:
         uid, name, status = body["metadata"]["uid"], body["metadata"]["name"], body["status"]
-        entry = roster.entries[uid]
-        assert entry.id == status["id"], name
+        assessment = tracker.assessments[uid]
+        assert assessment.id == status["id"], name
         if status["phase"] == "Running" and "array" not in status:
-            held = [(share.node, share.cpus) for share in roster.state.running[uid].shares]
+            held = [(share.node, share.cpus) for share in tracker.state.running[uid].shares]
             assert held == [(share["node"], share["cpus"]) for share in status["placement"]]
-            live = {pod.name for pod in roster.cache.pods_of[uid].values() if pod.is_live}
+            live = {pod.name for pod in tracker.cache.pods_of[uid].values() if pod.is_live}
             assert live == {labels.pod_name(name, uid, status["attempt"], rank) for rank in range(len(held))}
         else:
-            assert uid not in roster.state.running, name
+            assert uid not in tracker.state.running, name
         if status["reason"] in ("Held", "Dependency"):
-            assert entry.obstacle.reason == status["reason"], name
+            assert assessment.obstacle.reason == status["reason"], name
 
 
 @every_release

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, lasts, manifest, refusal
 from windlass.api.job import Job
 from windlass.api.queue import Queue
+from windlass.kube.errors import ApiError, Failure
 from windlass.sandbox import deploy
 
 
@@ -62,3 +65,30 @@ def test_jobs_end_and_ids_go_on_across_an_outage(simulated):
     assert simulated.wait("during", "Succeeded")["attempt"] == 1
     simulated.submit("after", resources={"cpus": 32})
     assert simulated.wait("after", "Succeeded")["id"] > last
+
+
+def test_only_new_jobs_wait_while_the_id_counter_cannot_be_stored(simulated):
+    simulated.submit("ends", env=lasts(), walltime=8)
+    simulated.submit("cancelled", env=lasts())
+    last = simulated.wait("cancelled", "Running")["id"]
+    role = f"/apis/rbac.authorization.k8s.io/v1/namespaces/{deploy.NAMESPACE}/roles/{deploy.OPERATOR}"
+    rules = simulated.admin.get(role)["rules"]
+    simulated.admin.patch(role, {"rules": [rule for rule in rules if "configmaps" not in rule["resources"]]})
+    try:
+        simulated.restart_operator()  # A new leader has no ids in hand.
+        simulated.submit("new")
+        assert "id" not in simulated.wait("new", "Queued", "NoJobId")
+        simulated.change("cancelled", cancel=True)
+        simulated.wait("cancelled", "Cancelled")
+        simulated.wait("ends", "Failed", "WalltimeExceeded")
+        assert simulated.metric("windlass_jobs_without_id") == 1
+    finally:
+        simulated.admin.patch(role, {"rules": rules})
+    assert simulated.wait("new", "Succeeded")["id"] > last
+    assert simulated.metric("windlass_jobs_without_id") == 0
+
+
+def test_a_refusal_carries_its_reason_as_a_value(simulated):
+    with pytest.raises(ApiError) as refused:
+        simulated.submit("lost", queue="no-such-queue")
+    assert (refused.value.reason, refused.value.refusal) == (Failure.DENIED, "UnknownQueue")

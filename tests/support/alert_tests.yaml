@@ -13,6 +13,7 @@ tests:
       - {series: windlass_cycle_duration_seconds_sum, values: 0+30x90}
       - {series: windlass_cycle_duration_seconds_count, values: 0+60x90}
       - {series: windlass_pending_jobs_to_reconcile, values: 5000x10 0x80}
+      - {series: windlass_jobs_without_id, values: 0x10 40 0x79}
       - {series: 'windlass_jobs_requeued_total{queue="q",reason="Preempted"}', values: 0+9x90}
       - {series: 'windlass_pool_nodes{pool="p"}', values: 4x90}
       - {series: 'windlass_pool_available_nodes{pool="p"}', values: 3x90}
@@ -48,6 +49,7 @@ tests:
       - {series: windlass_cycle_duration_seconds_sum, values: 0+48x30}
       - {series: windlass_cycle_duration_seconds_count, values: 0+6x30}
       - {series: windlass_pending_jobs_to_reconcile, values: 5000x30}
+      - {series: windlass_jobs_without_id, values: 3x30}
     promql_expr_test:
       - expr: *firing
         eval_time: 30m
@@ -56,6 +58,7 @@ tests:
           - {labels: '{alertname="WindlassApiErrors"}', value: 1}
           - {labels: '{alertname="WindlassAdmissionFailing"}', value: 1}
           - {labels: '{alertname="WindlassSlowCycle"}', value: 1}
+          - {labels: '{alertname="WindlassNoJobIds"}', value: 1}
           - {labels: '{alertname="WindlassWritesBehind"}', value: 1}
 
   - name: the site needs attention

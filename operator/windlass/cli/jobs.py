@@ -107,11 +107,10 @@ def priority(
     view = read_view(Client.connect(), namespace)
     wanted = view.site.queue(queue).name if queue else None
     rows = [
-        (place, place.entry.job, place.entry.accepted.credentials)
-        for place in explaining.line_of(view)
-        if place.entry.accepted
-        and namespace in (None, place.entry.job.metadata.namespace)
-        and wanted in (None, *(q.name for q in view.site.lineage(place.entry.accepted.credentials.queue)))
+        (place, place.job, place.credentials)
+        for place in explaining.queue_order(view)
+        if namespace in (None, place.job.metadata.namespace)
+        and wanted in (None, *(q.name for q in view.site.lineage(place.credentials.queue)))
     ]
     if not view.complete:
         print(f"note: {_PARTIAL}", file=sys.stderr)
@@ -125,7 +124,7 @@ def priority(
         )
         return
     points = [{factor.name: factor.points for factor in place.priority.factors} for place, _, _ in rows]
-    shown = [name for name in view.roster.state.formula.weights if any(row.get(name) for row in points)]
+    shown = [name for name in view.tracker.state.formula.weights if any(row.get(name) for row in points)]
     print_table(
         ["ID", "NAME", "USER", "QUEUE", "GUARANTEED", "PRIORITY", *shown],
         [

@@ -10,6 +10,7 @@ from windlass.api.policy import BackfillPolicy
 from windlass.api.terms import Limit
 from windlass.api.units import format_cpus, format_memory
 from windlass.client.view import View
+from windlass.policy.credentials import Credentials
 from windlass.policy.hosts import Host, Room
 from windlass.policy.limits import FIELDS, JOBS, MEMORY, NO_USE
 from windlass.policy.priority import Breakdown
@@ -23,7 +24,7 @@ from windlass.scheduler.order import BORROWING, QueueOrder
 from windlass.scheduler.placement import copies_that_fit
 from windlass.scheduler.reasons import with_restrictions
 from windlass.scheduler.state import Bucket, State
-from windlass.state.workload import START_ALLOWANCE, Entry, refer_to
+from windlass.state.workload import START_ALLOWANCE
 
 _DEEPEST_FORECAST = 1000
 _TAKEN = "{} taken by other pods"
@@ -31,9 +32,10 @@ _MOST_NAMED = 5
 
 
 class Place(NamedTuple):
-    """A waiting job's place in line."""
+    """A waiting job, as the cycle takes it up."""
 
-    entry: Entry
+    job: Job
+    credentials: Credentials
     priority: Breakdown
     under_guarantee: bool
 
@@ -43,7 +45,7 @@ class Explanation(NamedTuple):
     reason: str
     message: str
     priority: Breakdown | None = None
-    position: int | None = None  # In the line of jobs that could start, from 1.
+    position: int | None = None  # Among the jobs that could start, from 1.
     estimated_start: float | None = None
     booked: bool = False  # Whether the estimate is protected from backfill, and not only a forecast.
     estimated_nodes: tuple[str, ...] = ()
@@ -56,15 +58,15 @@ def _breakdown(state: State, bucket: Bucket, job: Waiting, now: float) -> Breakd
     return state.formula.breakdown(state.standing_values(bucket.demand) | service)
 
 
-def line_of(view: View) -> list[Place]:
+def queue_order(view: View) -> list[Place]:
     """The jobs that nothing but the cycle holds back, in the order in which it takes them."""
-    state = view.roster.state
+    state = view.tracker.state
     order = QueueOrder(state, Headroom(state.used, state.holders, view.now), view.now)
     places = []
     for turn in order:
         order.advance(turn)
         priority = _breakdown(state, turn.bucket, turn.job, view.now)
-        places.append(Place(view.roster.entries[turn.job.key], priority, turn.tier != BORROWING))
+        places.append(Place(view.jobs[turn.job.key], turn.bucket.demand.credentials, priority, turn.tier != BORROWING))
     return places
 
 
@@ -80,7 +82,7 @@ def _shortage(request: Request, part: Part, host: Host, room: Room) -> str | Non
 
 
 def _nodes_by_cause(view: View, job: Job, bucket: Bucket) -> dict[str, list[str]]:
-    state, request = view.roster.state, bucket.demand.request
+    state, request = view.tracker.state, bucket.demand.request
     usable = {host.name for host in view.site.hosts_of(bucket.demand.credentials.queue)}
     within, failures = set(bucket.nodes.members), {each.node: each.cause for each in job.status.failed_starts}
     profiles, _ = state.profiles()
@@ -122,7 +124,7 @@ def _nodes_by_cause(view: View, job: Job, bucket: Bucket) -> dict[str, list[str]
 
 
 def _other_pods(view: View, causes: dict[str, list[str]]) -> Iterator[str]:
-    state, pods_on = view.roster.state, view.roster.cache.pods_on
+    state, pods_on = view.tracker.state, view.tracker.cache.pods_on
     taken = [name for cause, names in causes.items() if cause.endswith(_TAKEN.format("")) for name in names]
     for name in taken[:_MOST_NAMED]:
         node = state.node_sets.index[name]
@@ -140,11 +142,10 @@ def _other_pods(view: View, causes: dict[str, list[str]]) -> Iterator[str]:
 
 
 def _use_of_limit(view: View, bucket: Bucket, why: Reason) -> Iterator[str]:
-    state = view.roster.state
+    state = view.tracker.state
     for rule in (rule for rule in bucket.terms.running if rule.describe() in why.message):
         show = format_memory if rule.position == MEMORY else str
-        holders = [view.roster.entries[uid] for uid in state.holders.get(rule.tally, ())]
-        names = listed((refer_to(entry, entry.job.name) for entry in holders), _MOST_NAMED)
+        names = listed((view.tracker.workloads[uid].title for uid in state.holders.get(rule.tally, ())), _MOST_NAMED)
         used, seen = state.used.get(rule.tally, NO_USE)[rule.position], view.complete
         field = FIELDS[rule.position]
         if not seen and len(rule.tally) == 2 and rule.tally[0] == "queue" and field != "nodes":
@@ -164,17 +165,17 @@ def _with_notes(view: View, bucket: Bucket, found: Explanation) -> Explanation:
     return found._replace(notes=tuple(notes))
 
 
-def explain(view: View, entry: Entry) -> Explanation:
-    job, state = entry.job, view.roster.state
-    status, uid = job.status, job.metadata.uid
+def explain(view: View, job: Job) -> Explanation:
+    state, status, uid = view.tracker.state, job.status, job.metadata.uid
+    assessment = view.tracker.assessments[uid]
     recorded = Explanation(job, status.reason, status.message, estimated_start=status.estimated_start)
-    if status.phase in FINISHED or entry.is_active:
+    if status.phase in FINISHED or view.tracker.workloads[uid].is_running:
         return recorded
-    if entry.obstacle:
-        recorded = recorded._replace(reason=entry.obstacle.reason, message=entry.obstacle.message)
-    if not (entry.accepted and entry.accepted.demand):
+    if assessment.obstacle:
+        recorded = recorded._replace(reason=assessment.obstacle.reason, message=assessment.obstacle.message)
+    if not (assessment.accepted and assessment.accepted.demand):
         return recorded
-    outside = (state.make_bucket(entry.accepted.demand), Waiting(job.metadata.creation_timestamp or 0, 0, uid))
+    outside = (state.make_bucket(assessment.accepted.demand), Waiting(job.metadata.creation_timestamp or 0, 0, uid))
     bucket, waiting = state.waiting(uid) or outside
     known = recorded._replace(
         priority=_breakdown(state, bucket, waiting, view.now),
@@ -190,7 +191,7 @@ def explain(view: View, entry: Entry) -> Explanation:
     why = booking.wait if booking else starts_now if started else decisions.waits[bucket.demand]
     why = with_restrictions(why, bucket.demand)
     # A job with no booking gets the one that it would have if every job ahead of it had one.
-    position = next(number for number, place in enumerate(line_of(view), 1) if place.entry is entry)
+    position = next(number for number, place in enumerate(queue_order(view), 1) if place.job is job)
     forecast = booking
     if not (booking or started) and position <= _DEEPEST_FORECAST:
         forecast = schedule(state, view.now, backfill=BackfillPolicy(depth=position)).bookings.get(uid)

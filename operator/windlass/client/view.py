@@ -1,40 +1,41 @@
-"""A cluster as one command sees it: read once, through the same cache and roster as the operator."""
+"""A cluster as one command sees it: read once, through the same cache and tracker as the operator."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from windlass.api.job import Job
 from windlass.client.lookup import choose_job
 from windlass.client.usage import read_usage
 from windlass.kube.client import Client
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.policy import fairshare
 from windlass.policy.site import Site
 from windlass.scheduler.state import State
 from windlass.state import namespaces, volumes
 from windlass.state.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
-from windlass.state.tracker import Roster
-from windlass.state.workload import Entry
-
-_FORBIDDEN = 403
+from windlass.state.tracker import Tracker
+from windlass.workloads.job.observer import Observer
 
 
 class View(NamedTuple):
     """`complete` is false for a user who may list only their own namespace's jobs, and so cannot rerun the cycle."""
 
-    roster: Roster
+    tracker: Tracker
     now: float
     complete: bool
 
     @property
     def site(self) -> Site:
-        return self.roster.state.site
+        return self.tracker.state.site
 
-    def find(self, reference: str, namespace: str) -> Entry:
+    @property
+    def jobs(self) -> Mapping[str, Job]:
+        return self.tracker.cache.jobs
+
+    def find(self, reference: str, namespace: str) -> Job:
         """A job by its name in the namespace, or by an id such as `12`, `12.server` or `12[3]`."""
-        job = choose_job([entry.job for entry in self.roster.entries.values()], reference, namespace)
-        return self.roster.entries[job.metadata.uid]
+        return choose_job(list(self.jobs.values()), reference, namespace)
 
 
 def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
@@ -43,7 +44,7 @@ def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
             for body in client.list(PATHS[plural]):
                 cache.put(plural, body)
         except ApiError as error:
-            if error.status == 404:
+            if error.reason == Failure.NOT_FOUND:
                 raise ApiError(404, f"Windlass is not installed at {client.config.server}") from None
             raise
 
@@ -52,7 +53,7 @@ def _try_to_load(client: Client, cache: Cache, plural: str) -> bool:
     try:
         _load(client, cache, [plural])
     except ApiError as error:
-        if error.status != _FORBIDDEN:
+        if error.reason not in (Failure.NO_RIGHTS, Failure.FORBIDDEN):
             raise
         return False
     return True
@@ -83,13 +84,15 @@ def read_view(client: Client, namespace: str | None = None) -> View:
     for plural in (namespaces.RANGES, namespaces.QUOTAS) if complete else ():
         _try_to_load(client, cache, plural)
     now = time.time()
-    roster = Roster(cache, now)
+    tracker = Tracker(cache, now)
     if any(fairshare.targets(cache.site())):
         windows = cache.site().policy.fair_share
         usage = read_usage(client, since=now - windows.interval * windows.depth)
-        roster.state.set_fair_shares(fairshare.shares(cache.site(), usage, now))
-    list(roster.sync(now))
+        tracker.state.set_fair_shares(fairshare.shares(cache.site(), usage, now))
+    for uid, workload in Observer(cache).observe(now):
+        tracker.observe(uid, workload, now)
+    list(tracker.assess(now))
     if not complete:
-        _count_other_pods(roster.state)
-    roster.state.claims = {uid for uid, job in cache.jobs.items() if job.status.reason == "Preempting"}
-    return View(roster, now, complete)
+        _count_other_pods(tracker.state)
+    tracker.state.claims = {uid for uid, job in cache.jobs.items() if job.status.reason == "Preempting"}
+    return View(tracker, now, complete)

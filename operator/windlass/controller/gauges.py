@@ -12,14 +12,14 @@ from windlass.api.job_status import Phase
 from windlass.policy import fairshare
 from windlass.state import summary
 from windlass.state.cache import CONFIGURATION
-from windlass.state.tracker import Roster
+from windlass.state.tracker import Tracker
 
 
 class ClusterGauges(Collector):
     """Registered only while this replica leads, so that a sum over replicas counts everything once."""
 
-    def __init__(self, roster: Roster, *, users: bool) -> None:
-        self._roster = roster
+    def __init__(self, tracker: Tracker, *, users: bool) -> None:
+        self._tracker = tracker
         self._users = users
 
     def describe(self) -> list[GaugeMetricFamily]:
@@ -35,20 +35,21 @@ class ClusterGauges(Collector):
         yield from families.values()
 
     def _jobs(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
-        queues = self._roster.state.site.queues
+        queues = self._tracker.state.site.queues
         by_phase: Tally[tuple[str, str]] = Tally({(queue, phase): 0 for queue in queues for phase in get_args(Phase)})
         by_reason: Tally[tuple[str, str]] = Tally({(queue, "Resources"): 0 for queue in queues})
-        for (queue, phase, reason), count in self._roster.cache.census.items():
+        for (queue, phase, reason), count in self._tracker.census.items():
             by_phase[queue, phase] += count
             if phase in ("Queued", "Held"):
                 by_reason[queue, reason] += count
+        yield "jobs_without_id", "New jobs that wait because no id can be reserved.", {}, len(self._tracker.unnumbered)
         for (queue, phase), count in by_phase.items():
             yield "jobs", "Stored jobs.", {"queue": queue, "phase": phase}, count
         for (queue, reason), count in by_reason.items():
             yield "waiting_jobs", "Jobs that are queued or held.", {"queue": queue, "reason": reason}, count
 
     def _queues(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
-        for queue, status in summary.queue_statuses(self._roster.state, self._roster.cache.census).items():
+        for queue, status in summary.queue_statuses(self._tracker.state, self._tracker.census).items():
             for field in ("used", "guarantee", "maximum", "borrowed"):
                 for resource, amount in getattr(status, field) or ():
                     if amount is not None:
@@ -57,14 +58,14 @@ class ClusterGauges(Collector):
                         yield f"queue_{field}_{unit}", text, {"queue": queue}, amount
 
     def _pools(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
-        for pool, status in summary.pool_statuses(self._roster.state).items():
+        for pool, status in summary.pool_statuses(self._tracker.state).items():
             for field in ("nodes", "available_nodes", "cpus", "used_cpus", "gpus", "used_gpus"):
                 text = str(type(status).model_fields[field].description)
                 yield f"pool_{field}", text, {"pool": pool}, getattr(status, field)
 
     def _fair_share(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
         """Groups and accounts are named by submitters, so only those with a target of their own get a series."""
-        state = self._roster.state
+        state = self._tracker.state
         names = {(kind, name) for kind, name, _ in fairshare.targets(state.site) if name != "*"}
         names |= {("queue", name) for name in state.site.queues} | {k for k in state.fair_shares if k[0] == "user"}
         for kind, name in sorted(key for key in names if self._users or key[0] != "user"):
@@ -78,7 +79,7 @@ class ClusterGauges(Collector):
 
     def _ineffective(self) -> Iterator[tuple[str, str, dict[str, str], float]]:
         counts = Tally(dict.fromkeys(CONFIGURATION, 0))
-        for item in self._roster.cache.configuration.values():
+        for item in self._tracker.cache.configuration.values():
             conditions = getattr(item, "status").conditions  # noqa: B009
             counts[item.plural] += any(c.type == "Effective" and c.status == "False" for c in conditions)
         for kind, count in counts.items():

@@ -1,239 +1,173 @@
-"""One term as the leader: the loop that judges what changed, runs the cycle and hands out the writes."""
+"""The scheduling loop. Each turn takes in what has changed, runs the cycle, and tells the workers what to write."""
 
 import asyncio
-import logging
 import math
 import time
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
-
-from prometheus_client import REGISTRY
+from typing import TypeVar
 
 from windlass import metrics
-from windlass.api.job import Job
-from windlass.api.job_status import FINISHED
-from windlass.controller.gauges import ClusterGauges
-from windlass.controller.ids import Ids
-from windlass.controller.status import Publisher
-from windlass.controller.usage import CHECKPOINT_SECONDS, Meter
-from windlass.controller.work_queue import NEW, ROUTINE, URGENT, Work
-from windlass.kube.async_client import AsyncClient
-from windlass.kube.errors import ApiError
-from windlass.kube.events import Events
-from windlass.policy import fairshare
+from windlass.controller.work_queue import Lane, WorkQueue
 from windlass.scheduler.cycle import schedule
 from windlass.scheduler.decisions import Decisions
-from windlass.scheduler.jobs import Running
-from windlass.settings import Settings
-from windlass.state.cache import Cache
-from windlass.state.forecasts import Verdicts
-from windlass.state.tracker import Roster
-from windlass.state.workload import Entry
-from windlass.workloads.job.announcer import Reporter
-from windlass.workloads.job.pod_writer import PodWriter
-from windlass.workloads.job.reconciler import Reconciler
+from windlass.state.cache import Subscriber
+from windlass.state.forecasts import Forecasts
+from windlass.state.tracker import Tracker
+from windlass.workloads.kind import Kind
 
-log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 # Starts that may be decided ahead of their writes. More would only stand in the way of an urgent job.
-_MOST_UNWRITTEN = 256
+MOST_UNWRITTEN = 256
 # A cycle that took longer than this runs in a thread next time, so that admission and the lease do not wait for it.
 _INLINE_CYCLE = 0.005
 _INLINE_SIZE = 2000
-# With no change, priorities still age. The cycle then runs this often, and never takes more than this share of a core.
-_AGEING_PERIOD, _AGEING_SHARE = 5, 0.02
-# How long a new job may go without a status while the jobs ahead of it are being started.
-_VERDICT_PATIENCE = 2
-# While jobs wait for their writes, the statuses of queues and pools may get this old.
-_PUBLISH_PATIENCE = 5
+# Priorities grow with time even if nothing changes. The cycle then runs this often, within this share of a core.
+_AGEING_PERIOD, IDLE_SHARE = 5, 0.02
+# How long a new job may go without a status, while the jobs ahead of it are being started.
+STATUS_PATIENCE = 2
 _YIELD_EVERY = 0.005
 _LONG_TURN = 0.25
 
 
-class Leader:
-    def __init__(self, api: AsyncClient, cache: Cache, meter: Meter, settings: Settings) -> None:
+async def _with_pauses(items: Iterable[T]) -> AsyncIterator[T]:
+    """Lets admission and the lease run during a long piece of work."""
+    pause_at = time.monotonic() + _YIELD_EVERY
+    for item in items:
+        yield item
+        if time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _YIELD_EVERY
+
+
+class Loop(Subscriber):
+    """`charge` brings usage and fair share up to a time, and returns when it is next due."""
+
+    def __init__(
+        self, tracker: Tracker, kinds: Sequence[Kind], wake: asyncio.Event, charge: Callable[[float], float]
+    ) -> None:
+        self.work = WorkQueue(self.serve)
         self.turned_at = time.monotonic()
-        self._cache = cache
-        self._meter = meter
-        self._wake = asyncio.Event()
-        self._roster = roster = Roster(cache, time.time(), self._settle)
-        self._ids = Ids(api, settings.namespace, max((job.status.id or 0 for job in cache.jobs.values()), default=0))
-        self._verdicts = Verdicts(roster)
-        self._work = Work(lambda uid: self._reconciler.reconcile(uid), settings.workers)
-        self._events = Events(api, self._work.idle_for)
-        launcher = PodWriter(api, roster, settings)
-        self._reconciler: Reconciler = Reconciler(
-            api, roster, launcher, self._verdicts, Reporter(self._events), self._wake.set
-        )
-        self._publisher = Publisher(api, roster, settings.namespace)
-        self._gauges = ClusterGauges(roster, users=settings.user_metrics)
-        self._unwritten: set[Entry] = set()
-        self._cut_short = False
+        self.has_turned = asyncio.Event()
+        self._tracker = tracker
+        self._kinds = {kind.name: kind for kind in kinds}
+        self._wake = wake
+        self._charge = charge
+        self.forecasts = Forecasts(tracker)
+        self._unwritten: set[str] = set()  # Workloads whose start has been decided and not yet stored.
+        self._was_cut_short = False
         self._cycle_seconds = 0.0
         self._cycle_due = 0.0
         self._charge_due = 0.0
-        self._charged_at = 0.0
-        self._charged = asyncio.Event()
-        self._judged = asyncio.Event()  # Set once the stored jobs have been counted.
+
+    def anything_changed(self) -> None:
+        self._wake.set()
+
+    @property
+    def due_at(self) -> float:
+        kinds = (kind.due_at for kind in self._kinds.values())
+        return min(self._tracker.timers.next, self._cycle_due, self._charge_due, *kinds)
 
     async def run(self) -> None:
-        self._cache.on_change = self._wake.set
-        REGISTRY.register(self._gauges)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for task in (self._loop(), self._work.run(), self._events.run(), self._publish(), self._checkpoint()):
-                    group.create_task(task)
-        finally:
-            REGISTRY.unregister(self._gauges)
-
-    async def hand_over(self) -> None:
-        """After `run` has been cancelled: stores what only this process knows."""
-        with suppress(ApiError):
-            await self._meter.checkpoint(self._charge(time.time()))
-            await self._ids.give_back()
-
-    async def _loop(self) -> None:
         while True:
             self._wake.clear()
-            self.turned_at, now = time.monotonic(), time.time()
-            try:
-                await self._turn(now)
-            except ApiError as error:
-                log.warning("the loop will try again: %s", error.message)
-                await asyncio.sleep(1)
-                continue
+            self.turned_at = time.monotonic()
+            await self.turn(time.time)
             if (spent := time.monotonic() - self.turned_at) > _LONG_TURN:
-                # As when nodes change one after another in a large cluster: the rest of the process gets equal time.
+                # With change after change in a large cluster, the rest of the process gets as much time as the loop.
                 await asyncio.sleep(min(spent, 1))
-            due = min(self._roster.timers.next, self._cycle_due, self._charge_due)
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(0, due - time.time())):
+                async with asyncio.timeout(max(0, self.due_at - time.time())):
                     await self._wake.wait()
             await asyncio.sleep(0)
 
-    async def _turn(self, now: float) -> None:
-        roster = self._roster
-        # 1. Judge the jobs that changed, and number the new ones.
-        looked_at, yield_at = [], time.monotonic() + _YIELD_EVERY
-        for uid in roster.sync(now):
-            looked_at.append(uid)
-            if time.monotonic() > yield_at:
-                await asyncio.sleep(0)
-                yield_at = time.monotonic() + _YIELD_EVERY
-        await self._number(looked_at)
-        self._judged.set()
+    async def turn(self, clock: Callable[[], float]) -> None:
+        tracker, now = self._tracker, clock()
+        # 1. Take in what has changed.
+        await self.observe(now)
+        looked_at = [uid async for uid in _with_pauses(tracker.assess(now)) if uid]
+        self.has_turned.set()
         # 2. Charge for what runs.
         if now >= self._charge_due:
-            self._charged_at = self._charge(now)
-            self._charged.set()
+            self._charge_due = self._charge(now)
         # 3. Run the cycle, if anything could come of it.
-        self._unwritten = {entry for entry in self._unwritten if entry.start}
-        room = _MOST_UNWRITTEN - len(self._unwritten)
-        if (roster.changed or self._cut_short or now >= self._cycle_due) and room >= (
-            _MOST_UNWRITTEN // 4 if self._cut_short else 1
-        ):
-            await self._cycle(room)
+        self._unwritten = {
+            uid for uid in self._unwritten if uid in tracker.workloads and tracker.assessments[uid].start
+        }
+        room = MOST_UNWRITTEN - len(self._unwritten)
+        is_due = tracker.needs_cycle or self._was_cut_short or now >= self._cycle_due
+        if is_due and room >= (MOST_UNWRITTEN // 4 if self._was_cut_short else 1):
+            await self._cycle(room, clock())
         elif now >= self._cycle_due:
             self._cycle_due = now + _AGEING_PERIOD
         # 4. Hand out the writes.
         for uid in looked_at:
             self._dispatch(uid, now)
 
-    async def _number(self, uids: list[str]) -> None:
-        entries = (self._roster.entries.get(uid) for uid in dict.fromkeys(uids))
-        if not (new := [entry for entry in entries if entry and entry.id is None]):
-            return
-        try:
-            numbers = await self._ids.take(len(new))
-        except ApiError:
-            for uid in uids:
-                self._roster.touch(uid)
-            raise
-        for entry, number in zip(new, numbers, strict=True):
-            self._roster.number(entry, number)
+    async def observe(self, now: float) -> None:
+        for kind in self._kinds.values():
+            async for uid, workload in _with_pauses(kind.observe(now)):
+                self._tracker.observe(uid, workload, now)
+                if workload is None:
+                    self.work.add((kind.name, uid), Lane.URGENT)
 
-    def _dispatch(self, uid: str, now: float) -> None:
-        entry = self._roster.entries.get(uid)
-        if entry is None or entry.start or entry.is_active or (entry.end and entry.job.status.phase not in FINISHED):
-            self._work.add(uid, URGENT)
-        elif entry.job.spec.array or entry.met != entry.job.status.dependencies_met:
-            self._work.add(uid, NEW)
-        elif entry.job.status.phase:
-            self._work.add(uid, ROUTINE)
-        elif (self._verdicts.has_verdict(uid) and not self._cut_short) or now >= entry.seen_at + _VERDICT_PATIENCE:
-            self._work.add(uid, ROUTINE if self._cut_short or entry.job.spec.array_member else NEW)
-        else:
-            self._roster.timers.set(uid, entry.seen_at + _VERDICT_PATIENCE)
-
-    async def _cycle(self, most_starts: int) -> None:
-        roster, state = self._roster, self._roster.state
-        roster.changed = False
-        now, began = time.time(), time.monotonic()
-        state.profiles()  # Scrapes read them too, so they are brought up to date here and not in the thread.
+    async def _cycle(self, most_starts: int, now: float) -> None:
+        state, began = self._tracker.state, time.monotonic()
+        self._tracker.needs_cycle = False
+        state.profiles()  # Scrapes of the metrics read them too, so they are updated here and not in the thread.
         if self._cycle_seconds < _INLINE_CYCLE and len(state.buckets) < _INLINE_SIZE:
             decisions = schedule(state, now, most_starts=most_starts)
         else:
             decisions = await asyncio.to_thread(schedule, state, now, most_starts=most_starts)
         self._cycle_seconds = time.monotonic() - began
         metrics.CYCLE.observe(self._cycle_seconds)
-        self._cut_short = len(decisions.starts) >= most_starts
+        self._was_cut_short = len(decisions.starts) >= most_starts
         self._apply(decisions, now)
-        ageing = now + max(_AGEING_PERIOD, self._cycle_seconds / _AGEING_SHARE)
+        ageing = now + max(_AGEING_PERIOD, self._cycle_seconds / IDLE_SHARE)
         self._cycle_due = min(ageing, state.next_change(now)) if state.buckets else math.inf
 
     def _apply(self, decisions: Decisions, now: float) -> None:
-        roster, state = self._roster, self._roster.state
-        state.note(decisions)
+        tracker = self._tracker
+        tracker.state.note(decisions)
         for start in decisions.starts:
-            self._unwritten.add(roster.assume(start, now))
-            self._work.add(start.job.key, URGENT)
+            tracker.start(start, now)
+            self._unwritten.add(start.job.key)
+            self._dispatch(start.job.key, now)
         for victim, preemptor, cause in decisions.preemptions:
-            entry, running = roster.entries[victim], state.running[victim]
-            entry.preempted = f"it gives way to job {roster.entries[preemptor].id}: {cause}"
-            gone = now + state.site.policy.preemption.grace_period + state.overhead + running.demand.extra_kill_delay
-            state.run(running._replace(end=min(running.end, gone), stopping=True))
-            self._work.add(victim, URGENT)
-        for uid in self._verdicts.update(decisions, now, complete=not self._cut_short):
-            if uid in roster.entries:
+            tracker.preempt(victim, f"it gives way to job {tracker.assessments[preemptor].id}: {cause}", now)
+            self._dispatch(victim, now)
+        for uid in self.forecasts.update(decisions, now, complete=not self._was_cut_short):
+            if uid in tracker.workloads:
                 self._dispatch(uid, now)
 
-    def _settle(self, running: Running, job: Job) -> None:
-        self._meter.settle(running, job.status.finish_time or int(time.time()))
+    def _dispatch(self, uid: str, now: float) -> None:
+        workload, known = self._tracker.workloads[uid], self._tracker.assessments[uid]
+        # A new workload's first status would be wasted if it is about to get an id, a reason or its nodes.
+        is_settled = known.id and self.forecasts.has_reason(uid) and not self._was_cut_short
+        if known.start or workload.is_running or (workload.is_cancelled and not workload.has_ended):
+            lane = Lane.URGENT
+        elif workload.has_news and known.id:
+            lane = Lane.NEW
+        elif workload.has_status:
+            lane = Lane.ROUTINE
+        elif is_settled or now >= known.seen_at + STATUS_PATIENCE:
+            lane = Lane.ROUTINE if self._was_cut_short or workload.parent else Lane.NEW
+        else:
+            self._tracker.timers.set(uid, known.seen_at + STATUS_PATIENCE)
+            return
+        self.work.add((workload.kind, uid), lane)
 
-    def _charge(self, now: float) -> float:
-        state, meter = self._roster.state, self._meter
-        meter.policy = state.site.policy.fair_share
-        # What a job is charged is known only once its pods have been looked at, which after an outage takes a moment.
-        if self._charge_due:
-            meter.charge(state.running.values(), now)
-        shares = fairshare.shares(state.site, meter.usage, now)
-        if shares != state.fair_shares and any(fairshare.targets(state.site)):
-            state.set_fair_shares(shares)
-            self._roster.changed = True
-        state.fair_shares = shares
-        self._charge_due = now + CHECKPOINT_SECONDS
-        return now
-
-    async def _checkpoint(self) -> None:
-        await self._charged.wait()  # The first turn charges nothing, so there is no checkpoint to store.
-        while True:
-            self._charged.clear()
-            await self._charged.wait()
-            try:
-                await self._meter.checkpoint(self._charged_at)
-            except ApiError as error:
-                log.warning("cannot store usage: %s", error.message)
-
-    async def _publish(self) -> None:
-        while True:
-            await self._judged.wait()
-            began = time.monotonic()
-            metrics.start_series(list(self._roster.state.site.queues))
-            statuses = self._publisher.statuses(time.time())
-            pause = max(1, (time.monotonic() - began) / _AGEING_SHARE)
-            try:
-                await self._publisher.publish(statuses, time.time())
-            except ApiError as error:
-                log.warning("cannot write the status of queues and pools: %s", error.message)
-            await asyncio.sleep(pause)
-            while not self._work.idle_for() and time.monotonic() < began + _PUBLISH_PATIENCE:  # noqa: ASYNC110
-                await asyncio.sleep(0.25)
+    async def serve(self, key: tuple[str, str]) -> None:
+        """Runs in a worker. It reads the tracker, and leaves every change of it to the loop."""
+        tracker, kind, uid = self._tracker, self._kinds[key[0]], key[1]
+        if uid not in tracker.workloads:
+            await kind.clean_up(uid)
+        elif tracker.is_current(uid):  # If not, the next turn sends it back.
+            workload, known = tracker.workloads[uid], tracker.assessments[uid]
+            if known.start:
+                await kind.start(workload, known)
+            elif workload.is_running and (known.preempted or workload.is_cancelled):
+                await kind.stop(workload, known)
+            else:
+                await kind.reconcile(workload, known, self.forecasts.of(uid))

@@ -6,8 +6,9 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import kopf
@@ -15,16 +16,15 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from windlass import metrics
-from windlass.controller.admission.webhook import Server, Webhook
-from windlass.controller.loop import Leader
-from windlass.controller.usage import Meter
+from windlass.controller.admission import server
+from windlass.controller.admission.webhook import Webhook
+from windlass.controller.term import Term
 from windlass.controller.watches import WATCH_SECONDS, Watches
 from windlass.kube.async_client import AsyncClient
 from windlass.kube.errors import ApiError
 from windlass.kube.lease import Lease, LeaseLost
 from windlass.settings import Settings
 from windlass.state.cache import PATHS, Cache
-from windlass.state.workload import credentials_of, shares_of
 
 log = logging.getLogger(__name__)
 
@@ -57,19 +57,7 @@ def _kopf_settings(settings: Settings, on_listening: Callable[[], None]) -> kopf
     options.watching.connect_timeout = 10
     # By default kopf gives up, and ends the process, when the API server has been failing for a minute.
     options.networking.error_backoffs = [0.5] * 4 + [1] * 10 + [3] * 600
-    server = Server(
-        addr=settings.address,
-        port=settings.webhook_port,
-        certfile=settings.cert_dir / "tls.crt",
-        pkeyfile=settings.cert_dir / "tls.key",
-    )
-
-    async def serve(fn: kopf.WebhookFn) -> AsyncIterator[kopf.WebhookClientConfig]:
-        async for config in server(fn):
-            on_listening()
-            yield config
-
-    options.admission.server = serve
+    options.admission.server = partial(server.serve, settings, on_listening)
     return options
 
 
@@ -77,20 +65,12 @@ class Operator:
     def __init__(self, api: AsyncClient, settings: Settings) -> None:
         self._api = api
         self._settings = settings
-        self._cache = Cache(time.time, self._drop_changes)
+        self._cache = Cache(time.time)
         self._watches = Watches(api, self._cache)
         self._lease = Lease(api, settings.namespace, settings.identity, settings.lease_seconds)
-        self._leader: Leader | None = None
+        self._term: Term | None = None
         self._draining = False
         self._is_listening = False
-
-    def _drop_changes(self) -> None:
-        """A standby has no use for them: a new leader looks at everything."""
-        self._cache.volumes.changed.clear()
-        while self._cache.changed_jobs:
-            uid, _ = self._cache.changed_jobs.popitem()
-            if uid not in self._cache.jobs:
-                self._cache.forget_pods_of(uid)
 
     async def run(self) -> None:
         stop, kopf_stop = asyncio.Event(), asyncio.Event()
@@ -160,38 +140,31 @@ class Operator:
             try:
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._lease.keep())
-                    group.create_task(self._term(since))
+                    group.create_task(self._serve_term(since))
             except* (LeaseLost, ApiError) as errors:
                 log.warning("no longer the leader: %r", errors.exceptions[0])
             finally:
                 metrics.LEADER.set(0)
-                self._leader, self._cache.on_change, since = None, self._drop_changes, None
+                self._term, since = None, None
             await asyncio.sleep(1)
 
-    async def _term(self, since: float) -> None:
+    async def _serve_term(self, since: float) -> None:
         # The last leader's final writes may not have come through the watches yet.
         await asyncio.gather(*(self._watches.relist(plural, since) for plural in PATHS))
-        gc.freeze()  # Nearly all that was just loaded lives long, and the collector need not walk it again and again.
         api = self._api.fenced(self._lease.check, self._settings.workers)
-        ended = (
-            (credentials_of(job), shares_of(job), job.status.scheduled_time, job.status.finish_time)
-            for job in self._cache.jobs.values()
-            if job.status.scheduled_time and job.status.finish_time
-        )
-        meter = await Meter.load(api, self._cache.site().policy.fair_share, ended)
-        self._leader = leader = Leader(api, self._cache, meter, self._settings)
+        self._term = term = Term(api, self._cache, self._settings)
         try:
-            await leader.run()
+            await term.run()
         except asyncio.CancelledError:
             if self._draining:
                 with suppress(LeaseLost, TimeoutError):
-                    await asyncio.wait_for(leader.hand_over(), 5)
+                    await asyncio.wait_for(term.hand_over(), 5)
             raise
 
     async def _serve_probes(self) -> web.AppRunner:
         async def live(_: web.Request) -> web.Response:
             stalled = [f"the watch of {plural} has stalled" for plural in self._watches.stalled()]
-            if self._leader and time.monotonic() > self._leader.turned_at + _LOOP_STALLED_AFTER:
+            if self._term and time.monotonic() > self._term.loop.turned_at + _LOOP_STALLED_AFTER:
                 stalled.append("the scheduling loop has stalled")
             return web.Response(status=500 if stalled else 200, text="\n".join(stalled) or "ok")
 

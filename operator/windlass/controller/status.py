@@ -6,21 +6,21 @@ from windlass.api.base import Condition, Model, Resource
 from windlass.api.nodepool import DEDICATED_TAINT
 from windlass.api.policy import POLICY_NAME, PolicyStatus
 from windlass.install.dedicated_nodes import DEDICATED_NODES, set_taint
-from windlass.kube.async_client import CONFLICT, NOT_FOUND, AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
 from windlass.policy.lint import Finding, lint
 from windlass.policy.site import Site
 from windlass.state import summary
 from windlass.state.cache import NODES
-from windlass.state.tracker import Roster
+from windlass.state.tracker import Tracker
 
 _LONGEST_MESSAGE = 4000
 
 
-class Publisher:
-    def __init__(self, api: AsyncClient, roster: Roster, namespace: str) -> None:
+class StatusWriter:
+    def __init__(self, api: AsyncClient, tracker: Tracker, namespace: str) -> None:
         self._api = api
-        self._roster = roster
+        self._tracker = tracker
         self._namespace = namespace
         self._linted: tuple[Site, int] | None = None
         self._findings: dict[str, list[Finding]] = {}
@@ -28,22 +28,21 @@ class Publisher:
 
     def statuses(self, now: float) -> dict[str, dict[str, Model]]:
         """By kind and name."""
-        state, cache = self._roster.state, self._roster.cache
-        site = state.site
+        tracker, state, site = self._tracker, self._tracker.state, self._tracker.cache.site()
         if self._linted != (site, int(now // 60)):
             self._linted, self._findings = (site, int(now // 60)), defaultdict(list)
             for finding in lint(site, now):
                 self._findings[finding.title].append(finding)
         return {
-            "Queue": dict(summary.queue_statuses(state, cache.census)),
+            "Queue": dict(summary.queue_statuses(state, tracker.census)),
             "NodePool": dict(summary.pool_statuses(state)),
-            "Reservation": dict(summary.reservation_statuses(state, cache.jobs, now)),
+            "Reservation": dict(summary.reservation_statuses(state, tracker.workloads, now)),
             "SchedulingPolicy": {POLICY_NAME: PolicyStatus()},
         }
 
-    async def publish(self, statuses: dict[str, dict[str, Model]], now: float) -> None:
-        await self._dedicate(self._roster.state.site)
-        for item in list(self._roster.cache.configuration.values()):
+    async def write(self, statuses: dict[str, dict[str, Model]], now: float) -> None:
+        await self._dedicate(self._tracker.cache.site())
+        for item in list(self._tracker.cache.configuration.values()):
             if status := statuses[type(item).__name__].get(item.name):
                 await self._write(item, status, now)
 
@@ -66,7 +65,7 @@ class Publisher:
             try:
                 await self._api.set_status(item, body)
             except ApiError as error:
-                if error.status not in (CONFLICT, NOT_FOUND):
+                if error.reason not in (Failure.CONFLICT, Failure.NOT_FOUND):
                     raise
 
     async def _dedicate(self, site: Site) -> None:
@@ -83,7 +82,7 @@ class Publisher:
             }
             await self._api.apply(f"/api/v1/namespaces/{self._namespace}/configmaps/{DEDICATED_NODES}", manifest)
             self._dedicated = wanted
-        tainted = {node.name for node in self._roster.cache.nodes.values() if DEDICATED_TAINT in node.taints}
+        tainted = {node.name for node in self._tracker.cache.nodes.values() if DEDICATED_TAINT in node.taints}
         for name in sorted(tainted.symmetric_difference(wanted)):
             if written := await set_taint(self._api, name, dedicated=name not in tainted):
-                self._roster.cache.put(NODES, written)
+                self._tracker.cache.put(NODES, written)

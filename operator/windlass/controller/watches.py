@@ -1,8 +1,7 @@
 """Fills the cache from lists, and keeps it current from watches.
 
-kopf watches the configuration and the nodes. It never reports what was deleted between two of its lists, so whenever
-it asks for one, the cache is listed directly and kopf is given an empty list of that same version. Its watch then
-begins exactly where the cache's list ended.
+kopf watches the configuration and the nodes. When it loses a watch it lists them again, but never reports what was
+deleted in between. So each of its lists is followed by one of the cache's own, which finds that out.
 
 The rest is watched directly: through kopf, the events of jobs and pods take a third of the operator's time.
 """
@@ -18,8 +17,8 @@ import kopf
 from windlass import metrics
 from windlass.api import GROUP, VERSION
 from windlass.api.base import Json
-from windlass.kube.async_client import GONE, AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
 from windlass.state.cache import CONFIGURATION, NODES, PATHS, Cache
 
 log = logging.getLogger(__name__)
@@ -39,14 +38,14 @@ class Watches:
         self._cache = cache
         self._locks = {plural: asyncio.Lock() for plural in PATHS}
         self._lists: dict[str, tuple[float, str]] = {}  # When the last complete list began, and its version.
-        self._handed_over: set[str] = set()
+        self._kopf_has_listed = {plural: asyncio.Event() for plural in _THROUGH_KOPF.values()}
         self._active_at = dict.fromkeys(PATHS, time.monotonic())
 
     def register(self, registry: kopf.OperatorRegistry) -> None:
         @kopf.on.login(registry=registry)
         async def login(**_: Any) -> kopf.AiohttpSession:
             return kopf.AiohttpSession(
-                server=self._api.server, aiohttp_session=self._api.new_session([self._intercept])
+                server=self._api.server, aiohttp_session=self._api.new_session([self._notice_request])
             )
 
         for plural in _THROUGH_KOPF.values():
@@ -60,6 +59,8 @@ class Watches:
         async with asyncio.TaskGroup() as group:
             for plural in _DIRECT:
                 group.create_task(self._follow(plural))
+            for plural in _THROUGH_KOPF.values():
+                group.create_task(self._find_deletions(plural))
 
     async def _follow(self, plural: str) -> None:
         version, lost_at = "", 0.0
@@ -72,7 +73,7 @@ class Watches:
                     if event["type"] != "BOOKMARK":
                         self._note(plural, event)
             except ApiError as error:
-                if error.status == GONE:
+                if error.reason == Failure.EXPIRED:
                     version, lost_at = "", time.monotonic()
                 log.warning("will watch %s again: %s", plural, error.message)
                 await asyncio.sleep(_PAUSE_AFTER_FAULT)
@@ -82,25 +83,28 @@ class Watches:
         if event["type"] == "DELETED":
             self._cache.remove(plural, event["object"]["metadata"]["uid"])
 
-    async def _intercept(
+    async def _notice_request(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
+        """kopf has no signal for a list, nor for a watch that has stalled, but it makes its requests in our session."""
         plural = next((plural for path, plural in _THROUGH_KOPF.items() if request.url.path.endswith(path)), None)
         if plural:
             self._active_at[plural] = time.monotonic()
+        response = await send(request)
         if plural and "watch" not in request.url.query:
+            self._kopf_has_listed[plural].set()
+        return response
+
+    async def _find_deletions(self, plural: str) -> None:
+        while True:
+            await self._kopf_has_listed[plural].wait()
+            self._kopf_has_listed[plural].clear()
             try:
-                # Any list will do for the first watch to start from. A later request means that the watch was lost.
-                version = await self.relist(plural, time.monotonic() if plural in self._handed_over else 0)
-                self._handed_over.add(plural)
+                await self.relist(plural, time.monotonic())
             except ApiError as error:
                 log.warning("cannot list %s: %s", plural, error.message)
+                self._kopf_has_listed[plural].set()
                 await asyncio.sleep(_PAUSE_AFTER_FAULT)
-                raise aiohttp.ClientConnectionError(error.message) from None
-            request.url = request.url.with_query(
-                fieldSelector="metadata.name=-", resourceVersion=version, resourceVersionMatch="Exact"
-            )
-        return await send(request)
 
     async def relist(self, plural: str, since: float) -> str:
         """Makes the cache at least as new as the API server was at `since`, on the monotonic clock."""

@@ -11,8 +11,8 @@ from windlass.api.nodepool import DEDICATED_TAINT
 from windlass.api.policy import POLICY_NAME
 from windlass.install.dedicated_nodes import DEDICATED_NODES, set_taint
 from windlass.kube import lease
-from windlass.kube.async_client import CONFLICT, NOT_FOUND, AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
 from windlass.policy.lint import lint
 from windlass.policy.refusal import Refusal
 from windlass.state.cache import CONFIGURATION, NODES, PATHS, Cache
@@ -20,7 +20,6 @@ from windlass.state.cache import CONFIGURATION, NODES, PATHS, Cache
 # Two field managers, because a declared value overrides a change by hand, and a starter's yields to one.
 _VALUES, _STARTER = "windlass-values", "windlass-starter"
 _OPERATOR_PODS = "app.kubernetes.io/name=windlass,app.kubernetes.io/component=operator"
-_FORBIDDEN, _UNAVAILABLE = 403, 503
 
 
 async def persist(step: Callable[[AsyncClient], Awaitable[list[str]]], seconds: float) -> list[str]:
@@ -37,8 +36,7 @@ async def persist(step: Callable[[AsyncClient], Awaitable[list[str]]], seconds: 
 
 
 def _may_pass(error: ApiError) -> bool:
-    lacks_rights = error.status == _FORBIDDEN and " cannot " in error.message
-    return error.is_transient or error.status in (NOT_FOUND, CONFLICT) or lacks_rights
+    return error.is_transient or error.reason in (Failure.NOT_FOUND, Failure.CONFLICT, Failure.ALREADY_EXISTS)
 
 
 async def configure(api: AsyncClient, manifests: Sequence[Json], starter_image: str | None) -> list[str]:
@@ -90,7 +88,7 @@ async def _start_off(api: AsyncClient, image: str) -> list[str]:
         await _apply(api, _manifest("SchedulingPolicy", POLICY_NAME, {"defaults": {"image": image}}), _STARTER)
         lines.append(f"the default image for jobs is {image}")
     except ApiError as error:
-        if error.status != CONFLICT:  # The site has chosen an image of its own.
+        if error.reason != Failure.CONFLICT:  # The site has chosen an image of its own.
             raise
     return lines
 
@@ -115,7 +113,7 @@ async def clean_up(api: AsyncClient, namespace: str) -> list[str]:
     for pod in pods:
         is_ready = any(c["type"] == "Ready" and c["status"] == "True" for c in pod["status"].get("conditions", ()))
         if is_ready or "deletionTimestamp" not in pod["metadata"]:
-            raise ApiError(_UNAVAILABLE, f"the operator is still running, in pod {pod['metadata']['name']}")
+            raise ApiError(503, f"the operator is still running, in pod {pod['metadata']['name']}")
     await api.delete(f"{core}/configmaps/{DEDICATED_NODES}")
     await api.delete(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/{lease.NAME}")
     tainted = [

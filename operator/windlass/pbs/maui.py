@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED
-from windlass.client.explain import Explanation, explain, line_of
+from windlass.client.explain import Explanation, explain, queue_order
 from windlass.client.lookup import job_number
 from windlass.client.view import View, read_view
 from windlass.pbs.command import FAILED, USAGE, PbsError, command, warn
@@ -104,8 +104,8 @@ def showq(arguments: list[str]) -> int:
     def chosen(jobs: Iterable[Job]) -> list[Job]:
         return [job for job in jobs if "u" not in given or is_listed(_user(job), given["u"].value)]
 
-    line = {place.entry.job.metadata.uid: place.entry.job for place in line_of(view)}
-    jobs = [entry.job for uid, entry in view.roster.entries.items() if uid not in line]
+    line = {place.job.metadata.uid: place.job for place in queue_order(view)}
+    jobs = [job for uid, job in view.jobs.items() if uid not in line]
     # An array is shown through its members, once it has any.
     others = chosen(
         job for job in jobs if job.status.phase not in FINISHED and not (job.status.array and job.status.array.made)

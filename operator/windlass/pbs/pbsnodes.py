@@ -104,8 +104,8 @@ def _describe(
     hosts: list[Host], view: View, notes: dict[str, str | None], server: str
 ) -> Iterator[tuple[str, Attributes]]:
     slots: dict[str, list[str]] = {}
-    for key, running in view.roster.state.running.items():
-        job_id = f"{job_number(view.roster.entries[key].job)}.{server}"
+    for key, running in view.tracker.state.running.items():
+        job_id = f"{job_number(view.jobs[key])}.{server}"
         for share in running.shares:
             slots.setdefault(share.node, []).extend([job_id] * share.slots)
     for host in hosts:

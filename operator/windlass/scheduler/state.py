@@ -84,14 +84,18 @@ class State:
         self._stale: set[int] = set()
         self._credential_points: dict[tuple[Credentials, tuple[str, ...]], float] = {}
         self._empty = EmptyCluster(self.hosts, self.rooms)
-        self._verdicts: dict[tuple[NodeSet, Request], Reason | None] = {}
+        self._why_impossible: dict[tuple[NodeSet, Request], Reason | None] = {}
 
-    def carry_over(self, old: "State") -> None:
-        """Takes what does not depend on the site. Waiting jobs do, so the owner judges and enqueues them anew."""
+    def carry_over(self, old: "State", *, with_waiting: bool = False) -> None:
+        """Takes over what does not depend on the site. A waiting job's demand does, so the owner checks it again."""
         self.bypassed, self.claims, self.recent_runs = old.bypassed, old.claims, old.recent_runs
         self.fair_shares, self.ousted, self._preemptors = old.fair_shares, old.ousted, old._preemptors
         for job in old.running.values():
             self.run(job)
+        for demand, bucket in old.buckets.items() if with_waiting else ():
+            new = self.enqueue(bucket.jobs[0], demand)
+            new.jobs = bucket.jobs
+            self._waiting.update((job.key, (new, job)) for job in bucket.jobs)
 
     def note(self, decisions: Decisions) -> None:
         """Keeps what the next cycle needs to know of this one."""
@@ -252,10 +256,17 @@ class State:
             return
         self.foreign[node] = load
         if (room := self.hosts[node].room_beside(load)) != self.rooms[node]:
-            self.rooms[node] = room
-            self.hosts[node] = self.hosts[node]._replace(memory_per_cpu=memory_share(room))
-            self._stale.add(node)
-            self._empty, self._verdicts = EmptyCluster(self.hosts, self.rooms), {}
+            self._set_node(node, self.hosts[node], room)
+
+    def replace_host(self, node: int, host: Host) -> None:
+        """For a node that has stopped or started taking jobs, and is otherwise the same."""
+        self._set_node(node, host, host.room_beside(self.foreign.get(node, {})))
+
+    def _set_node(self, node: int, host: Host, room: Room) -> None:
+        self.hosts[node] = host if host.unavailable else host._replace(memory_per_cpu=memory_share(room))
+        self.rooms[node] = room
+        self._stale.add(node)
+        self._empty, self._why_impossible = EmptyCluster(self.hosts, self.rooms), {}
 
     def jobs_on(self, node: int) -> Mapping[str, tuple[float, Room]]:
         return self._on_node[node]
@@ -265,8 +276,8 @@ class State:
         made: dict[object, Profile] = {}
         while self._stale:
             node = self._stale.pop()
-            key = room, releases = self.rooms[node], tuple(self._on_node[node].values())
-            self._profiles[node] = made[key] = made.get(key) or make_profile(room, releases)
+            key = room, endings = self.rooms[node], tuple(self._on_node[node].values())
+            self._profiles[node] = made[key] = made.get(key) or make_profile(room, endings)
             self._free_cpus[node] = self._profiles[node].free[0][0]
         return self._profiles, self._free_cpus
 
@@ -278,8 +289,10 @@ class State:
         """Why the job is not possible."""
         if bucket.judged_on is not self._empty:
             key = nodes, request = bucket.nodes, bucket.demand.request
-            if key not in self._verdicts:
+            if key not in self._why_impossible:
                 fits = self._empty.place(nodes, request)
-                self._verdicts[key] = None if fits else reasons.unavailable(request, nodes, self.hosts, self.rooms)
-            bucket.judged_on, bucket.unavailable = self._empty, self._verdicts[key]
+                self._why_impossible[key] = (
+                    None if fits else reasons.unavailable(request, nodes, self.hosts, self.rooms)
+                )
+            bucket.judged_on, bucket.unavailable = self._empty, self._why_impossible[key]
         return bucket.unavailable

@@ -1,22 +1,21 @@
-"""The objects that scheduling depends on, in compact form, with a note of what has changed.
+"""The objects that scheduling depends on, in compact form. Subscribers are told of each change.
 
 Objects arrive from lists, from watches and as the answers to writes, in any order. The newest version wins.
 """
 
 import logging
-from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from pydantic import ValidationError
 
 from windlass.api.access import Submitter
 from windlass.api.base import Json, Metadata, Resource
 from windlass.api.job import ArrayMember, Job, JobSpec
-from windlass.api.job_status import FINISHED, JobStatus
+from windlass.api.job_status import JobStatus
 from windlass.api.manifests import describe_errors
-from windlass.api.node import Load, Node, read_node, total_load
+from windlass.api.node import Node, read_node, total_load
 from windlass.api.nodepool import NodePool
 from windlass.api.policy import SchedulingPolicy
 from windlass.api.queue import Queue
@@ -24,10 +23,8 @@ from windlass.api.reservation import Reservation
 from windlass.policy.site import Site
 from windlass.state import namespaces, volumes
 from windlass.state.pods import Pod, read_pod
-from windlass.state.summary import Census, census_key
 
 log = logging.getLogger(__name__)
-K = TypeVar("K")
 
 CONFIGURATION: dict[str, type[Resource]] = {
     kind.plural: kind for kind in (Queue, NodePool, SchedulingPolicy, Reservation)
@@ -47,28 +44,22 @@ _REMEMBER_DELETIONS = 600
 _MOST_SHARED = 50_000
 
 
-class Backlog(NamedTuple):
-    """Unfinished jobs that count alike towards queuedJobs limits."""
+class Subscriber:
+    """Told of each change after the cache has made it. A subscriber overrides what concerns it."""
 
-    who: Submitter
-    queue: str | None
-    group: str | None
-    account: str | None
-    qos: str | None
+    def job_changed(self, before: Job | None, after: Job | None) -> None: ...
 
+    def pod_changed(self, before: Pod | None, after: Pod) -> None: ...
 
-def backlog_of(job: Job) -> Backlog | None:
-    spec, status = job.spec, job.status
-    if status.phase in FINISHED or spec.array_member or not spec.submitter:
-        return None
-    return Backlog(spec.submitter, status.queue or spec.queue, spec.group, spec.account, status.qos or spec.qos)
+    def node_changed(self, name: str) -> None: ...
 
+    def configuration_changed(self) -> None: ...
 
-def _add(counts: Counter[K], key: K | None, change: int) -> None:
-    if key is not None:
-        counts[key] += change
-        if not counts[key]:
-            del counts[key]
+    def claims_changed(self, claims: set[volumes.Key]) -> None: ...
+
+    def bounds_changed(self, namespace: str) -> None: ...
+
+    def anything_changed(self) -> None: ...
 
 
 def _salvage(body: Json) -> Job:
@@ -88,7 +79,7 @@ def _salvage(body: Json) -> Job:
 
 
 class Cache:
-    def __init__(self, clock: Callable[[], float], on_change: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.jobs: dict[str, Job] = {}
         self.unreadable_jobs: dict[str, str] = {}
         self.pods: dict[str, Pod] = {}
@@ -100,13 +91,7 @@ class Cache:
         self.volumes = volumes.Volumes()
         self.sees_volumes = True  # False in a command whose user may not list them.
         self.namespaces = namespaces.Namespaces()
-        self.backlog: Counter[Backlog] = Counter()
-        self.census: Census = Counter()
-        self.arrivals: Counter[str] = Counter()  # Jobs ever seen, by user.
-        self.changed_jobs: dict[str, Job | None] = {}  # With the last version of a job that was deleted.
-        self.changed_nodes: set[str] = set()
-        self.on_change = on_change
-        self.on_backlog: Callable[[Backlog, int], None] = lambda *_: None
+        self._subscribers: list[Subscriber] = []
         self._clock = clock
         self._versions: dict[str, dict[str, int]] = {plural: {} for plural in PATHS}
         self._deleted: OrderedDict[str, float] = OrderedDict()
@@ -115,15 +100,33 @@ class Cache:
         self._shared: dict[object, object] = {}
         self._site: Site | None = None
 
+    def subscribe(self, subscriber: Subscriber) -> None:
+        self._subscribers.append(subscriber)
+
+    @contextmanager
+    def subscribed(self, *subscribers: Subscriber) -> Iterator[None]:
+        self._subscribers += subscribers
+        try:
+            yield
+        finally:
+            self._subscribers = [each for each in self._subscribers if each not in subscribers]
+
+    def _tell(self, notify: Callable[[Subscriber], None]) -> None:
+        for subscriber in self._subscribers:
+            notify(subscriber)
+            subscriber.anything_changed()
+
     def site(self) -> Site:
         """The same object until the configuration or a node changes."""
         if self._site is None:
-            nodes = [node._replace(system=self._system_load(node.name)) for node in self.nodes.values()]
+            nodes = filter(None, map(self.node, self.nodes))
             self._site = Site(self.configuration.values(), nodes, dict(self._unreadable.values()))
         return self._site
 
-    def _system_load(self, node: str) -> Load:
-        return total_load(pod.load for pod in self.pods_on.get(node, {}).values() if pod.system)
+    def node(self, name: str) -> Node | None:
+        """With what the pods of DaemonSets ask of it."""
+        system = total_load(pod.load for pod in self.pods_on.get(name, {}).values() if pod.system)
+        return self.nodes[name]._replace(system=system) if name in self.nodes else None
 
     def version(self, plural: str, uid: str) -> int:
         return self._versions[plural].get(uid, 0)
@@ -141,14 +144,13 @@ class Cache:
             elif plural == NODES:
                 self._put_node(uid, read_node(body))
             elif plural in volumes.PATHS:
-                self.volumes.put(plural, body)
+                self._note_claims(self.volumes.put(plural, body))
             elif plural in namespaces.PATHS:
-                self.namespaces.put(plural, body)
+                self._note_bounds(self.namespaces.put(plural, body))
             else:
                 self._put_configuration(uid, CONFIGURATION[plural], body)
         except (ValueError, KeyError, TypeError):
             log.exception("cannot read an object", extra={"kind": plural, "object": body["metadata"]["name"]})
-        self.on_change()
 
     def put_status(self, job: Job, status: JobStatus, version: str) -> None:
         """Notes a status that was just written, so that neither the answer nor the watch's event need be read."""
@@ -156,7 +158,6 @@ class Cache:
         if uid in self.jobs and self.version(JOBS, uid) < int(version):
             self._versions[JOBS][uid] = int(version)
             self._store_job(job.replace(metadata=job.metadata.replace(resource_version=version), status=status))
-            self.on_change()
 
     def remove(self, plural: str, uid: str) -> None:
         now = self._clock()
@@ -166,23 +167,38 @@ class Cache:
         if self._versions[plural].pop(uid, None) is None:
             return
         if job := self.jobs.pop(uid, None):
-            self._count(job, -1)
             self.unreadable_jobs.pop(uid, None)
-            self.changed_jobs[uid] = job
+            self._drop_pods_of(uid)
+            self._tell(lambda each: each.job_changed(job, None))
         elif pod := self.pods.get(uid):
             self._put_pod(uid, pod._replace(gone_at=now))
         elif name := self._node_names.pop(uid, None):
             if name not in self._node_names.values():
                 del self.nodes[name]
                 self.not_ready_since.pop(name, None)
-            self._site = None
+            self._note_node(name)
         elif plural in volumes.PATHS:
-            self.volumes.remove(plural, uid)
+            self._note_claims(self.volumes.remove(plural, uid))
         elif plural in namespaces.PATHS:
-            self.namespaces.remove(uid)
+            self._note_bounds(self.namespaces.remove(uid))
         elif self.configuration.pop(uid, None) or self._unreadable.pop(uid, None):
-            self._site = None
-        self.on_change()
+            self._note_configuration()
+
+    def _note_node(self, name: str) -> None:
+        self._site = None
+        self._tell(lambda each: each.node_changed(name))
+
+    def _note_configuration(self) -> None:
+        self._site = None
+        self._tell(lambda each: each.configuration_changed())
+
+    def _note_claims(self, claims: set[volumes.Key]) -> None:
+        if claims:
+            self._tell(lambda each: each.claims_changed(claims))
+
+    def _note_bounds(self, namespace: str | None) -> None:
+        if namespace:
+            self._tell(lambda each: each.bounds_changed(namespace))
 
     def keep_only(self, plural: str, listed: Collection[str], list_version: int) -> None:
         """Removes what a list shows to have been deleted while no watch was looking."""
@@ -196,8 +212,8 @@ class Cache:
     def live_pods_of(self, job: str) -> list[Pod]:
         return [pod for pod in self.pods_of.get(job, {}).values() if pod.is_live]
 
-    def forget_pods_of(self, job: str) -> None:
-        if not any(pod.gone_at is None for pod in self.pods_of.get(job, {}).values()):
+    def _drop_pods_of(self, job: str) -> None:
+        if job not in self.jobs and not any(pod.gone_at is None for pod in self.pods_of.get(job, {}).values()):
             self.pods_of.pop(job, None)
 
     def _put_job(self, uid: str, body: Json) -> None:
@@ -214,16 +230,10 @@ class Cache:
         self._store_job(job)
 
     def _store_job(self, job: Job) -> None:
-        uid = job.metadata.uid
-        if before := self.jobs.get(uid):
-            self._count(before, -1)
-        elif job.spec.submitter and not job.spec.array_member:
-            self.arrivals[job.spec.submitter.user] += 1
-        self._count(job, +1)
         for part in (job, job.metadata, job.spec, job.status):
             part.compact()
-        self.jobs[uid] = job
-        self.changed_jobs[uid] = None
+        before, self.jobs[job.metadata.uid] = self.jobs.get(job.metadata.uid), job
+        self._tell(lambda each: each.job_changed(before, job))
 
     def _share_parts(self, spec: JobSpec) -> JobSpec:
         """Thousands of jobs have the same submitter and resources. One copy saves memory, and compares quickly."""
@@ -232,36 +242,26 @@ class Cache:
         shared = {field: getattr(spec, field) for field in ("submitter", "resources", "env")}
         return spec.replace(**{field: self._shared.setdefault(value, value) for field, value in shared.items()})
 
-    def _count(self, job: Job, change: int) -> None:
-        if jobs := backlog_of(job):
-            _add(self.backlog, jobs, change)
-            self.on_backlog(jobs, change)
-        _add(self.census, census_key(job), change)
-
     def _put_pod(self, uid: str, pod: Pod) -> None:
         before = self.pods.pop(uid, None)
         if pod.gone_at is None:
             self.pods[uid] = pod
-        was = (before.node, before.load) if before and before.is_live and before.node else None
-        now = (pod.node, pod.load) if pod.is_live and pod.node else None
-        if was:
-            del self.pods_on[was[0]][uid]
-        if now:
+        if before and before.place:
+            del self.pods_on[before.node][uid]
+        if pod.place:
             self.pods_on.setdefault(pod.node, {})[uid] = pod
-        if was != now:
-            self.changed_nodes.update(place[0] for place in (was, now) if place)
-            if pod.system:
-                self._site = None
+        if pod.system and pod.node and (before and before.place) != pod.place:
+            self._note_node(pod.node)
         for claim in pod.claims:
-            self.volumes.set_user((pod.namespace, claim), uid, (pod.name, pod.node) if now else None)
+            self._note_claims(self.volumes.set_user((pod.namespace, claim), uid, pod.place and (pod.name, pod.node)))
         if before and before.owner and before.owner != pod.owner:
             # Its labels were changed. To its job it is as good as deleted.
             self.pods_of[before.owner.job][uid] = before._replace(gone_at=self._clock())
-            self.changed_jobs.setdefault(before.owner.job)
-            self.changed_nodes.add(pod.node)
+            self._drop_pods_of(before.owner.job)
         if pod.owner:
             self.pods_of.setdefault(pod.owner.job, {})[uid] = pod
-            self.changed_jobs.setdefault(pod.owner.job)
+            self._drop_pods_of(pod.owner.job)
+        self._tell(lambda each: each.pod_changed(before, pod))
 
     def _put_node(self, uid: str, node: Node) -> None:
         self._node_names[uid] = node.name
@@ -271,7 +271,7 @@ class Cache:
             self.not_ready_since.setdefault(node.name, self._clock())
         if self.nodes.get(node.name) != node:
             self.nodes[node.name] = node
-            self._site = None
+            self._note_node(node.name)
 
     def _put_configuration(self, uid: str, kind: type[Resource], body: Json) -> None:
         before = self.configuration.pop(uid, None)
@@ -283,4 +283,4 @@ class Cache:
             self._unreadable[uid] = (title, describe_errors(error))
             log.warning("%s cannot be read: %s", *self._unreadable[uid])
         if not (before and uid in self.configuration and before.metadata.generation == body["metadata"]["generation"]):
-            self._site = None
+            self._note_configuration()

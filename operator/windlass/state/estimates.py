@@ -8,8 +8,8 @@ from windlass.policy.hosts import Room
 from windlass.policy.refusal import listed
 from windlass.scheduler.decisions import Booking
 from windlass.scheduler.jobs import NEVER, Demand
-from windlass.state.tracker import Roster
-from windlass.state.workload import START_ALLOWANCE, refer_to
+from windlass.state.tracker import Tracker
+from windlass.state.workload import START_ALLOWANCE
 
 # An estimate moves by a few seconds as the jobs in its way report their starts. That is no news.
 _LEAST_SLIP = 10
@@ -26,14 +26,14 @@ class _Promise(NamedTuple):
 
 
 class Estimates:
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._promises: dict[str, _Promise] = {}
         self.changes: dict[str, str] = {}  # For status.estimateChange, by the job's UID.
 
     def update(self, bookings: Mapping[str, Booking], now: float) -> None:
         """After a whole cycle, with its bookings in their order."""
-        state, order = self._roster.state, list(bookings)
+        state, order = self._tracker.state, list(bookings)
         self.changes = {uid: change for uid, change in self.changes.items() if state.waiting(uid)}
         promises, self._promises = self._promises, {}
         for uid in dict.fromkeys([*order, *promises]):
@@ -55,14 +55,14 @@ class Estimates:
                 self._promises[uid] = self._promise(earliest, found[0].demand, ahead)
 
     def _promise(self, booking: Booking, demand: Demand, ahead: list[str]) -> _Promise:
-        state = self._roster.state
+        state = self._tracker.state
         nodes = {share.node: state.node_sets.index[share.node] for share in booking.shares}
         ends = {uid: end for node in nodes.values() for uid, (end, _) in state.jobs_on(node).items()}
         return _Promise(booking, demand, {name: state.rooms[n] for name, n in nodes.items()}, ends, frozenset(ahead))
 
     def _causes(self, old: _Promise, demand: Demand, ahead: list[str], now: float) -> Iterator[str]:
         """The likeliest first."""
-        state, start = self._roster.state, old.booking.start
+        state, start = self._tracker.state, old.booking.start
         if (demand.request.parts, demand.walltime) != (old.demand.request.parts, old.demand.walltime):
             yield "its own request was changed"
         nodes = {name: state.node_sets.index[name] for name in old.rooms if name in state.node_sets.index}
@@ -96,5 +96,4 @@ class Estimates:
             yield f"{self._name(uid)}, which is ahead of it, now starts later"
 
     def _name(self, uid: str) -> str:
-        entry = self._roster.entries[uid]
-        return refer_to(entry, entry.job.name)
+        return self._tracker.workloads[uid].title

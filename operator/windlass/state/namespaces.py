@@ -65,15 +65,16 @@ def _amounts(load: Load, resources: Sequence[str]) -> str:
 
 
 class Namespaces:
+    """Each method that makes a change returns the namespace, if its memory bounds have changed."""
+
     def __init__(self) -> None:
-        self.changed: set[str] = set()  # Those whose memory bounds have changed. The roster clears it.
         self._objects: dict[str, dict[str, Quota | MemoryBounds]] = {}  # By namespace and UID.
         self._namespace_of: dict[str, str] = {}
         self._bounds: dict[str, MemoryBounds] = {}
         self._versions: dict[str, int] = {}
         self._changes = itertools.count(1)
 
-    def put(self, plural: str, body: Json) -> None:
+    def put(self, plural: str, body: Json) -> str | None:
         metadata = body["metadata"]
         uid, namespace = metadata["uid"], metadata.get("namespace") or metadata["name"]
         self._namespace_of[uid] = namespace
@@ -81,22 +82,22 @@ class Namespaces:
         before = objects.get(uid)
         objects[uid] = _read_quota(body) if plural == QUOTAS else _read_range(body) if plural == RANGES else NO_BOUNDS
         # A quota changes with every pod, but only in its status.
-        if plural != QUOTAS or objects[uid] != before:
-            self._note_change(namespace)
+        return self._note_change(namespace) if plural != QUOTAS or objects[uid] != before else None
 
-    def remove(self, uid: str) -> None:
-        if namespace := self._namespace_of.pop(uid, None):
-            self._objects[namespace].pop(uid, None)
-            self._note_change(namespace)
-            if not self._objects[namespace]:
-                del self._objects[namespace], self._versions[namespace]
-                self._bounds.pop(namespace, None)
+    def remove(self, uid: str) -> str | None:
+        if not (namespace := self._namespace_of.pop(uid, None)):
+            return None
+        self._objects[namespace].pop(uid, None)
+        changed = self._note_change(namespace)
+        if not self._objects[namespace]:
+            del self._objects[namespace], self._versions[namespace], self._bounds[namespace]
+        return changed
 
     def version(self, namespace: str) -> int:
         """Changes with the namespace's ranges, its quotas and its labels, which set its Pod Security level."""
         return self._versions.get(namespace, 0)
 
-    def _note_change(self, namespace: str) -> None:
+    def _note_change(self, namespace: str) -> str | None:
         self._versions[namespace] = next(self._changes)
         ranges = [NO_BOUNDS, *(each for each in self._objects[namespace].values() if isinstance(each, MemoryBounds))]
         # A quota with scopes may not be for this job, and one of nothing is no size that a job could have.
@@ -107,9 +108,8 @@ class Namespaces:
             most=min(each.most for each in ranges),
             most_in_all=min(filter(None, totals), default=LARGEST_MEMORY),
         )
-        if bounds != self.memory_bounds(namespace):
-            self._bounds[namespace] = bounds
-            self.changed.add(namespace)
+        before, self._bounds[namespace] = self.memory_bounds(namespace), bounds
+        return namespace if bounds != before else None
 
     def memory_bounds(self, namespace: str | None) -> MemoryBounds:
         return self._bounds.get(namespace or "", NO_BOUNDS)

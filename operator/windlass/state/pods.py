@@ -79,6 +79,11 @@ class Pod(NamedTuple):
     secret: str = ""  # In a job of several nodes: the Secret that holds its key and scripts.
 
     @property
+    def place(self) -> tuple[str, Load] | None:
+        """The node on which it takes room, and how much."""
+        return (self.node, self.load) if self.node and self.is_live else None
+
+    @property
     def ran_out_of_memory(self) -> bool:
         """Whether the kernel killed any process of the job's container. The second word is run.sh's."""
         return self.exit_reason == "OOMKilled" or self.exit_message == "memory ran out"

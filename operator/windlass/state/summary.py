@@ -5,7 +5,6 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from windlass.api.job import Job
 from windlass.api.nodepool import NodePoolStatus, OtherPods
 from windlass.api.queue import Amounts, QueueStatus
 from windlass.api.reservation import ReservationStatus
@@ -14,19 +13,12 @@ from windlass.policy.capacity import RESOURCES
 from windlass.policy.limits import FIELDS, JOBS, NO_USE
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.state import State
+from windlass.state.workload import Workload
 
 _MOST_NODES_LISTED = 500
 
-# Jobs by queue, phase and reason.
+# Workloads by queue, phase and reason.
 Census = Counter[tuple[str, str, str]]
-
-
-def census_key(job: Job) -> tuple[str, str, str] | None:
-    """An array counts through its members while it has any."""
-    status = job.status
-    if not (status.queue and status.phase) or (status.array and (status.array.made or status.finish_time)):
-        return None
-    return status.queue, status.phase, status.reason
 
 
 def _amounts(values: Mapping[str, float]) -> Amounts | None:
@@ -95,7 +87,7 @@ def pool_statuses(state: State) -> dict[str, NodePoolStatus]:
     return statuses
 
 
-def reservation_statuses(state: State, jobs: Mapping[str, Job], now: float) -> dict[str, ReservationStatus]:
+def reservation_statuses(state: State, workloads: Mapping[str, Workload], now: float) -> dict[str, ReservationStatus]:
     statuses = {}
     for name, item in state.site.reservations.items():
         nodes = reservations.nodes_of(state.site, item.spec)
@@ -106,7 +98,7 @@ def reservation_statuses(state: State, jobs: Mapping[str, Job], now: float) -> d
         late = {
             key for n in nodes for key, (until, _) in state.jobs_on(state.node_sets.index[n]).items() if until > start
         }
-        owners = [(key, who) for key in late if key in jobs and (who := jobs[key].spec.submitter)]
+        owners = [(key, workloads[key].ask.who) for key in late]
         statuses[name] = ReservationStatus(
             phase="Active" if start <= now else "Pending",
             nodes=len(nodes),

@@ -1,391 +1,370 @@
-"""Keeps the scheduler's state in step with the cache: which jobs wait, which run, and what holds the others back.
+"""Keeps the scheduler's state in step with the workloads and nodes: what waits, what runs and what is held back.
 
-It only reads. The operator writes what it finds, and `windlass explain` prints it.
+Only the loop changes it. It writes nothing to the cluster, so `windlass explain` can build one too.
 """
 
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from windlass.api.indices import MOST_MEMBERS
-from windlass.api.job import Job
-from windlass.api.job_status import ACTIVE, FINISHED
 from windlass.api.node import total_load
-from windlass.api.terms import JobDefaults
+from windlass.api.template import Template
 from windlass.api.units import DAY
-from windlass.policy import routing
 from windlass.policy.bounds import extra_kill_delay
-from windlass.policy.credentials import Credentials
-from windlass.policy.defaults import defaults_of
-from windlass.policy.limits import Tally
+from windlass.policy.hosts import make_host
 from windlass.policy.refusal import Refusal
 from windlass.policy.request import make_request
+from windlass.policy.site import Site
 from windlass.scheduler.decisions import Reason, Start
 from windlass.scheduler.jobs import Demand, Running, Waiting
 from windlass.scheduler.state import State
-from windlass.scheduler.submission import Ask, QueueRules
 from windlass.state import usable_nodes
-from windlass.state.cache import Cache
+from windlass.state.cache import Cache, Subscriber
+from windlass.state.pods import Pod
+from windlass.state.routes import Routes
 from windlass.state.timers import Timers
 from windlass.state.volumes import Key
-from windlass.state.workload import (
-    START_ALLOWANCE,
-    Entry,
-    credentials_of,
-    overhead,
-    shares_of,
-)
-from windlass.workloads.job.holds import FOLLOWING, Holds
+from windlass.state.workload import START_ALLOWANCE, Assessment, Run, Workload
 
 log = logging.getLogger(__name__)
 
+NO_ID = Reason("NoJobId", "the operator cannot store its counter of job ids: an administrator will find why in its log")
+_AFTER_ALL_IDS = 2**40
 
-class Roster:
-    """`on_release` is told of each job that stops holding nodes."""
 
-    def __init__(self, cache: Cache, now: float, on_release: Callable[[Running, Job], None] | None = None) -> None:
+def overhead(site: Site) -> int:
+    """How much longer than its walltime a workload may hold its nodes."""
+    return site.policy.execution.kill_delay + START_ALLOWANCE
+
+
+class Tracker(Subscriber):
+    """`take_id` gives the next id, or None while there is none. Without it, new workloads get no id and need none."""
+
+    def __init__(self, cache: Cache, now: float, take_id: Callable[[], int | None] | None = None) -> None:
         self.cache = cache
-        self.entries: dict[str, Entry] = {}
-        self.members: dict[str, dict[int, Entry]] = {}
-        self.dependents: dict[str, set[str]] = {}
+        self.state = State(cache.site(), now, overhead(cache.site()))
+        self.workloads: dict[str, Workload] = {}
+        self.assessments: dict[str, Assessment] = {}
+        self.census: Counter[tuple[str, str, str]] = Counter()  # Of `Workload.reported`.
+        self.unnumbered: dict[str, None] = {}
         self.timers = Timers()
-        self.changed = True  # Whether a cycle may now decide otherwise. Its owner clears it.
-        self._on_release = on_release
-        self._dirty: dict[str, None] = dict.fromkeys(cache.jobs) | dict.fromkeys(cache.pods_of)
-        self._holds = Holds(cache, self.entries, self.timers)
-        self._unfinished: Counter[Tally] = Counter()
-        self._unrouted: dict[str, Entry] = {}
-        self._claimants: dict[Key, set[str]] = {}  # The waiting jobs that need each claim.
-        self._room_freed = False
-        self._new_state(now)
-        finished = [job for job in cache.jobs.values() if job.status.finish_time]
-        for job in sorted(finished, key=lambda job: job.status.finish_time or 0):
-            self._record_run(job)
+        self.needs_cycle = True  # Whether a cycle might now decide otherwise. The loop clears it.
+        self.on_run_ended: Callable[[Running, float], None] = lambda running, end: None
+        self._take_id = take_id
+        self._routes = Routes(self.state)
+        self._stale: set[str] = set()  # Workloads to assess again.
+        self._is_policy_stale = False
+        self._has_new_ids = False
+        self._stale_nodes: set[str] = set()
+        self._stale_loads = set(cache.pods_on)  # Nodes on which to count other people's pods again.
+        self._claims: dict[str, list[Key]] = {}  # Of waiting workloads.
+        self._with_failed_starts: set[str] = set()
+        self._unrecorded_runs: list[Run] = []
 
-    def _record_run(self, job: Job) -> None:
-        if job.spec.submitter and job.status.placement and job.status.start_time and job.status.finish_time:
-            self.state.record_run(job.spec.submitter.user, job.status.finish_time - job.status.start_time)
+    # What has changed. These only take note, since a cycle may be reading the state in its thread.
 
-    def _new_state(self, now: float) -> None:
-        site = self.cache.site()
-        self.state = State(site, now, overhead(site))
-        self.queue_rules = QueueRules(self.state.node_sets, self.state.limits)
-        self.cache.changed_nodes.update(self.cache.pods_on)
+    def configuration_changed(self) -> None:
+        self._is_policy_stale = True
 
-    def touch(self, uid: str) -> None:
-        self._dirty[uid] = None
+    def node_changed(self, name: str) -> None:
+        self._stale_nodes.add(name)
 
-    def sync(self, now: float) -> Iterator[str]:
-        """Brings the state up to date, and yields the UID of each job that it has looked at."""
-        if self.cache.site() is not self.state.site or now > self.state.node_sets.now + DAY:
-            old = self.state
-            self._new_state(now)
-            self.state.carry_over(old)
-            self._dirty |= {uid: None for uid, e in self.entries.items() if e.job.status.phase not in FINISHED}
-            self.changed = True
-        self._dirty |= dict.fromkeys(self.timers.take_due(now))
-        self._touch_for_claims_and_bounds()
-        changed, self.cache.changed_jobs = self.cache.changed_jobs, {}
-        # Every entry is brought up to date first, since judging one job may look at others.
-        for uid in {**self._dirty, **changed}:
-            self._register(uid, changed.get(uid), now)
-        while self._dirty or self._room_freed:
-            if not self._dirty:
-                self._room_freed = False
-                self._dirty = dict.fromkeys(self._unrouted)
-            batch, self._dirty = self._dirty, {}
-            # Routing goes in order of submission, after the jobs that are already in their queues have been counted.
-            for uid in sorted(batch, key=self._judging_order):
-                if entry := self.entries.get(uid):
-                    try:
-                        self._judge(uid, entry, now)
-                    except Exception as error:
-                        log.exception("cannot judge a job", extra={"job": entry.job.name})
-                        self.state.dequeue(uid)
-                        entry.obstacle = Reason("InternalError", repr(error)[:500])
+    def pod_changed(self, before: Pod | None, after: Pod) -> None:
+        if before is None or (before.place, before.owner) != (after.place, after.owner):
+            self._stale_loads.update(pod.node for pod in (before, after) if pod and pod.place)
+
+    def claims_changed(self, claims: set[Key]) -> None:
+        self._stale.update(uid for uid, own in self._claims.items() if not claims.isdisjoint(own))
+
+    def bounds_changed(self, namespace: str) -> None:
+        self._stale.update(uid for uid, each in self.workloads.items() if each.namespace == namespace)
+
+    def is_current(self, uid: str) -> bool:
+        return uid in self.workloads and uid not in self._stale
+
+    def observe(self, uid: str, workload: Workload | None, now: float) -> None:
+        """Takes a kind's report. None is a workload that no longer exists."""
+        before = self.workloads.get(uid)
+        if before and before.reported:
+            self.census[before.reported] -= 1
+            if not self.census[before.reported]:
+                del self.census[before.reported]
+        if workload is None:
+            if before:
+                self._forget(before, now)
+            return
+        if workload.reported:
+            self.census[workload.reported] += 1
+        self.workloads[uid] = workload
+        self._stale.add(uid)
+        if before is None:
+            self.assessments[uid] = Assessment(now, workload.id, self._routes.recorded_route(workload))
+            self._unrecorded_runs += [workload.run] if workload.run and workload.has_ended else []
+            return
+        known = self.assessments[uid]
+        is_as_decided = known.start and workload.run and known.start.shares == workload.run.shares
+        self.assessments[uid] = known._replace(
+            id=workload.id or known.id,  # An earlier leader's write may arrive after this one has given it an id.
+            route=known.route if workload.queue == before.queue else (),
+            start=known.start if workload.version == before.version else None,
+            stray_attempt=workload.attempt
+            if workload.attempt > before.attempt and not is_as_decided
+            else known.stray_attempt,
+        )
+
+    def ids_arrived(self) -> None:
+        self._has_new_ids = True
+
+    # Bringing the state up to date
+
+    def assess(self, now: float) -> Iterator[str | None]:
+        """Yields each workload that it has looked at, for its kind to write about, and None where it can just pause."""
+        yield from self._update_site(now)
+        if self._has_new_ids:
+            self._stale.update(self.unnumbered)
+            self._has_new_ids, self.unnumbered = False, {}
+        self._stale.update(self.timers.take_due(now))
+        for run in sorted(self._unrecorded_runs, key=lambda run: run.finished_at or 0):
+            self._record_run_time(run)
+        self._unrecorded_runs.clear()
+        while self._stale:
+            for uid in sorted(self._stale & self.workloads.keys(), key=self._assessing_order):
+                self._stale.discard(uid)
+                try:
+                    self._assess(self.workloads[uid], now)
+                except Exception as error:
+                    log.exception("cannot judge a job", extra={"job": self.workloads[uid].title})
+                    self.state.dequeue(uid)
+                    self._conclude(uid, obstacle=Reason("InternalError", repr(error)[:500]))
                 yield uid
-        while self.cache.changed_nodes:
-            self._count_foreign(self.cache.changed_nodes.pop())
+            self._stale &= self.workloads.keys()
+            self._retry_routing()
+        while self._stale_loads:
+            self._count_other_pods(self._stale_loads.pop())
 
-    def _touch_for_claims_and_bounds(self) -> None:
-        claims, namespaces = self.cache.volumes.changed, self.cache.namespaces.changed
-        while claims:
-            self._dirty |= dict.fromkeys(self._claimants.get(claims.pop(), ()))
-        for uid, entry in self.entries.items() if namespaces else ():
-            if entry.job.metadata.namespace in namespaces and entry.job.status.phase not in FINISHED:
-                self.touch(uid)
-        namespaces.clear()
+    def _retry_routing(self) -> None:
+        if self._routes.has_room_again:
+            self._routes.has_room_again = False
+            self._stale.update(self._routes.unrouted)
 
-    def _judging_order(self, uid: str) -> tuple[bool, bool, float, int]:
-        if (entry := self.entries.get(uid)) is None:
-            return (False, False, 0, 0)
-        metadata, queue = entry.job.metadata, self.state.site.queues.get(entry.route[-1] if entry.route else "")
-        settled = queue is not None and not queue.spec.route_to
-        number = entry.id or int(metadata.resource_version or 0) + 2**40
-        return (bool(entry.job.spec.array_member), not settled, metadata.creation_timestamp or 0, number)
+    def _assessing_order(self, uid: str) -> tuple[bool, bool, float, int]:
+        """Parents go before children. Those in their final queues are counted before any is routed, oldest first."""
+        workload, known = self.workloads[uid], self.assessments[uid]
+        queue = self.state.site.queues.get(known.route[-1] if known.route else "")
+        is_settled = queue is not None and not queue.spec.route_to
+        return bool(workload.parent), not is_settled, workload.since, known.id or _AFTER_ALL_IDS + workload.arrival
 
-    def _register(self, uid: str, last: Job | None, now: float) -> None:
-        self.touch(uid)
-        job = self.cache.jobs.get(uid) or last
-        if job is None:
+    def _update_site(self, now: float) -> Iterator[None]:
+        """A change of policy can affect any workload. A change of a node affects few, and those are found cheaply."""
+        nodes, self._stale_nodes = self._stale_nodes, set()
+        # Reservations' windows are listed for about a day ahead.
+        is_policy_stale = self._is_policy_stale or now > self.state.node_sets.now + DAY
+        self._is_policy_stale = False
+        if not (nodes or is_policy_stale):
             return
-        if (entry := self.entries.get(uid)) is None:
-            status = job.status
-            route = (*status.route, status.queue) if status.queue and not self._has_moved(job) else ()
-            entry = self.entries[uid] = Entry(job, now, status.id, route, met=status.dependencies_met)
-            if member := job.spec.array_member:
-                entry.id = member.id
-                self.members.setdefault(member.uid, {})[member.index] = entry
-            for target in (job.spec.dependency_uids or {}).values():
-                self.dependents.setdefault(target, set()).add(uid)
-        elif job is entry.job and not last:
+        self.needs_cycle = True
+        self._stale.update(self._with_failed_starts, *map(self._running_on, nodes))
+        if not is_policy_stale and all(map(self._update_availability, nodes)):
             return
-        before, entry.job, entry.deleted = entry.job, job, uid not in self.cache.jobs
-        entry.id = job.status.id or entry.id  # An earlier leader's write may arrive after this one has numbered it.
-        if job.status.attempt > before.status.attempt and not (entry.start and entry.start.shares == shares_of(job)):
-            entry.stray_attempt = job.status.attempt
-        if before.metadata.generation != job.metadata.generation:
-            entry.start = None  # The decision was about another request.
-        if before.spec.queue != job.spec.queue:
-            entry.route = ()
-        if job.status.dependencies_met != before.status.dependencies_met or entry.deleted:
-            self._touch_targets(job)
-        if job.spec.array_member:
-            self.touch(job.spec.array_member.uid)
-        if job.spec.array:
-            everyone = job.spec is not before.spec or entry.deleted or job.status.phase in FINISHED
-            for own in self.members.get(uid, {}).values():
-                if everyone or own.obstacle is FOLLOWING or own.job.status.phase in FINISHED:
-                    self.touch(own.job.metadata.uid)
-        if before.status.phase != job.status.phase or before.status.array != job.status.array or entry.deleted:
-            self._dirty |= dict.fromkeys(self.dependents.get(uid, ()))
-            self._touch_targets(job)
+        old, site = self.state, self.cache.site()
+        self.state = State(site, now, overhead(site))
+        self.state.carry_over(old, with_waiting=not is_policy_stale)
+        self._routes.use(self.state)
+        self._stale_loads.update(self.cache.pods_on)
+        self._stale.update(self._routes.unrouted)
+        if is_policy_stale:
+            self._routes.forget_answers()
+            self._stale.update(uid for uid, workload in self.workloads.items() if not workload.has_ended)
+        for changed in self._routes.ask_again():
+            self._stale.update(changed)
+            yield None
 
-    def _has_moved(self, job: Job) -> bool:
-        """Whether spec.queue was changed, and no leader has recorded the move."""
-        spec, status = job.spec, job.status
-        is_settled = status.phase in FINISHED or (status.phase in ACTIVE and not spec.array)
-        if is_settled or job.metadata.generation == 1 or not (spec.queue and spec.submitter):
+    def _running_on(self, name: str) -> Iterable[str]:
+        if (node := self.state.node_sets.index.get(name)) is not None:
+            return self.state.jobs_on(node)
+        return [uid for uid, job in self.state.running.items() if any(share.node == name for share in job.shares)]
+
+    def _update_availability(self, name: str) -> bool:
+        """False if more about the node has changed than whether it takes jobs."""
+        node, position = self.cache.node(name), self.state.node_sets.index.get(name)
+        host = node and make_host(node, self.state.site.pools)
+        if not host or position is None:
+            return not host and position is None
+        old = self.state.site.hosts[position]
+        if host.node.labels != old.node.labels or host._replace(node=old.node, unavailable=old.unavailable) != old:
             return False
-        try:
-            entered = routing.entry_queue(self.state.site, spec.submitter, spec.queue)[0]
-        except Refusal:
-            return False
-        return entered.name != (*status.route, status.queue)[0]
+        self.state.replace_host(position, host)
+        return True
 
-    def _touch_targets(self, job: Job) -> None:
-        """A finished job's record is kept until those that depend on it have noted its outcome."""
-        self._dirty |= dict.fromkeys((job.spec.dependency_uids or {}).values())
+    def _conclude(self, uid: str, **changes: object) -> None:
+        self.assessments[uid] = self.assessments[uid]._replace(**changes)  # type: ignore[arg-type]
 
-    def _judge(self, uid: str, entry: Entry, now: float) -> None:
-        job = entry.job
-        self._set_claims(uid, entry, ())
-        if entry.deleted and not self.cache.live_pods_of(uid):
-            self._forget(uid, entry, now)
-            return
-        if entry.is_active or entry.deleted or job.status.phase in FINISHED:
-            entry.start = None
-        self._unrouted.pop(uid, None)
-        if job.status.phase in FINISHED:
-            self._count(entry, None)
-            self._leave(uid, job)
-            return
-        entry.end = self._holds.end(entry, now)
-        if entry.is_active:
-            self._hold_nodes(uid, entry, now)
-            return
-        if entry.start and not entry.end:
-            return
-        entry.start = None
-        self._release(uid, job)
-        entry.obstacle = self._accept(uid, entry) if not entry.deleted else FOLLOWING
-        entry.obstacle = entry.obstacle or self._narrow(uid, entry, now)
-        entry.obstacle = self._holds.wait(entry, now) or entry.obstacle
-        demand = entry.accepted and entry.accepted.demand
-        if entry.obstacle or entry.end or job.spec.array or not demand:
-            self._leave(uid, job)
-            return
-        waiting, found = self._waiting(entry), self.state.waiting(uid)
-        if not (found and found[0].demand == demand and found[1] == waiting):
-            self.state.dequeue(uid)
-            self.state.enqueue(waiting, demand)
-            if job.status.bypassed:
-                self.state.bypassed.setdefault(uid, job.status.bypassed)
-            self.changed = True
+    def _assess(self, workload: Workload, now: float) -> None:
+        uid = workload.uid
+        if self.assessments[uid].start:
+            if not (workload.run or workload.has_ended or workload.is_cancelled):
+                return  # It counts as running, and its kind is about to store that.
+            self._conclude(uid, start=None)
+        self._stop_waiting(uid)
+        if workload.has_ended:
+            self._routes.count(workload, None)
+            self._leave(workload, now)
+        elif workload.run:
+            self._hold_nodes(workload, workload.run, now)
+        else:
+            self._free_nodes(workload, now)
+            self._wait(workload, now)
 
-    def _waiting(self, entry: Entry) -> Waiting:
-        """An array's members are as old as the array, and go in index order."""
-        job, member = entry.job, entry.job.spec.array_member
-        array = self.entries.get(member.uid) if member else None
-        since = (array.job if array else job).metadata.creation_timestamp or 0
-        number = (entry.id or 2**40) * MOST_MEMBERS**2 + (member.index if member else 0)
-        return Waiting(since, number, job.metadata.uid)
+    def _stop_waiting(self, uid: str) -> None:
+        self._routes.leave(uid)
+        self._claims.pop(uid, None)
+        self._with_failed_starts.discard(uid)
 
-    def _leave(self, uid: str, job: Job) -> None:
-        if self.state.waiting(uid):
-            self.state.dequeue(uid)
-            self.changed = True
-        self._release(uid, job)
-
-    def _release(self, uid: str, job: Job) -> None:
-        if running := self.state.running.get(uid):
-            self.state.remove_running(uid)
-            self.cache.changed_nodes.update(share.node for share in running.shares)
-            self.changed = True
-            self._record_run(job)
-            self.entries[uid].preempted = self.entries[uid].refused = None
-            if self._on_release:
-                self._on_release(running, job)
-
-    def _forget(self, uid: str, entry: Entry, now: float) -> None:
-        for dependent in self.dependents.pop(uid, ()):
-            self._holds.check_dependencies(self.entries[dependent], now)
-            self.touch(dependent)
-        self._count(entry, None)
-        self._leave(uid, entry.job)
-        del self.entries[uid]
-        self._unrouted.pop(uid, None)
-        self.timers.drop(uid)
-        self.state.bypassed.pop(uid, None)
-        for target in (entry.job.spec.dependency_uids or {}).values():
-            self.dependents.get(target, set()).discard(uid)
-        if (member := entry.job.spec.array_member) and self.members[member.uid].get(member.index) is entry:
-            del self.members[member.uid][member.index]
-            self.touch(member.uid)
-            if not self.members[member.uid]:
-                del self.members[member.uid]
-
-    def _count(self, entry: Entry, credentials: Credentials | None) -> None:
-        counts = credentials and not entry.job.spec.array_member
-        tallies = self.state.limits.terms(credentials).tallies if credentials and counts else ()
-        if tallies != entry.counted:
-            self._room_freed |= bool(entry.counted and self._unrouted)
-            self._unfinished.subtract(entry.counted)
-            self._unfinished.update(tallies)
-            entry.counted = tallies
-
-    def _accept(self, uid: str, entry: Entry) -> Reason | None:
-        """Judges the job by today's policy, and routes it if it can."""
-        spec, site = entry.job.spec, self.state.site
-        entry.accepted = None
-        if uid in self.cache.unreadable_jobs or not spec.submitter:
-            return Reason("Unreadable", self.cache.unreadable_jobs.get(uid, "spec.submitter is missing"))
-        if spec.array_member and (array := self.entries.get(spec.array_member.uid)):
-            entry.route = array.route
-        try:
-            entry.route = entry.route or (routing.entry_queue(site, spec.submitter, spec.queue)[0].name,)
-            bounds = self.cache.namespaces.memory_bounds(entry.job.metadata.namespace)
-            entry.accepted = self.queue_rules.resume(entry.route, Ask.of(spec, bounds, entry.job.status.pod_overhead))
-            self._count(entry, entry.accepted.credentials)
-            if not entry.accepted.demand:
-                self._unrouted[uid] = entry
-                if spec.array_member:
-                    return FOLLOWING
-                entry.accepted = self.queue_rules.route(entry.accepted, self._unfinished.__getitem__)
-                entry.route = entry.accepted.route
-                del self._unrouted[uid]
-                self._count(entry, entry.accepted.credentials)
-            routing.check_started(site, entry.route[-1])
-        except Refusal as refusal:
-            if entry.route and not entry.accepted:
-                self._count(entry, credentials_of(entry.job)._replace(queue=entry.route[-1]))
-            return Reason(refusal.reason, refusal.message)
-        return None
-
-    def _narrow(self, uid: str, entry: Entry, now: float) -> Reason | None:
-        """Keeps the job to the nodes that it can start on."""
-        job, accepted = entry.job, entry.accepted
-        if not (accepted and (demand := accepted.demand)):
-            return None
-        queue, namespace = demand.credentials.queue, job.metadata.namespace or ""
-        claims = usable_nodes.claims_of(self.state.site, queue, accepted.defaults, job.spec, namespace)
-        if claims and self.cache.sees_volumes:
-            self._set_claims(uid, entry, tuple(claims))
+    def _wait(self, workload: Workload, now: float) -> None:
+        uid, known = workload.uid, self.assessments[workload.uid]
+        route, accepted, obstacle = self.assessments.get(workload.parent or "", known).route, None, None
+        if workload.is_valid:
+            ask = workload.ask._replace(memory_bounds=self.cache.namespaces.memory_bounds(workload.namespace))
+            route, accepted, obstacle = self._routes.accept(workload, ask, route)
+        if accepted and accepted.demand and not obstacle:
             try:
-                demand = usable_nodes.near_volumes(demand, claims, self.cache.volumes)
+                accepted = accepted._replace(
+                    demand=self._on_usable_nodes(workload, accepted.demand, accepted.defaults.template, now)
+                )
             except Refusal as refusal:
-                return Reason(refusal.reason, refusal.message)
-        if failures := job.status.failed_starts:
-            demand = usable_nodes.away_from_failures(demand, job, self.state, now)
+                obstacle = Reason(refusal.reason, refusal.message)
+        if workload.is_parent and route != known.route:
+            self._stale.update(other for other in self._routes.unrouted if self.workloads[other].parent == uid)
+        number = known.id or self._number(uid)
+        obstacle = NO_ID if uid in self.unnumbered else workload.hold or obstacle
+        self._conclude(uid, id=number, route=route, accepted=accepted, obstacle=obstacle)
+        demand = accepted and accepted.demand
+        if obstacle or workload.is_cancelled or workload.is_parent or not demand:
+            self._leave(workload, now)
+            return
+        place, found = self._place_in_queue(workload), self.state.waiting(uid)
+        if not (found and found[0].demand == demand and found[1] == place):
+            self.state.dequeue(uid)
+            self.state.enqueue(place, demand)
+            if workload.bypassed:
+                self.state.bypassed.setdefault(uid, workload.bypassed)
+            self.needs_cycle = True
+
+    def _number(self, uid: str) -> int | None:
+        """Ids go out in order of submission, so none is given while an older workload waits for one."""
+        if not self._take_id:
+            return None
+        if self.unnumbered or not (number := self._take_id()):
+            self.unnumbered[uid] = None
+            return None
+        return number
+
+    def _on_usable_nodes(
+        self, workload: Workload, demand: Demand, site_template: Template | None, now: float
+    ) -> Demand:
+        uid, queue = workload.uid, demand.credentials.queue
+        claims = usable_nodes.claims_of(self.state.site, queue, workload.namespace, site_template, workload.template)
+        if claims and self.cache.sees_volumes:
+            self._claims[uid] = claims
+            demand = usable_nodes.near_volumes(demand, claims, self.cache.volumes)
+        if failures := workload.failed_starts:
+            self._with_failed_starts.add(uid)
+            demand = usable_nodes.away_from_failures(demand, failures, self.state, now)
             ends = (failure.time + usable_nodes.KEEP_OFF_SECONDS for failure in failures if failure.lasting)
             self.timers.set(uid, min((end for end in ends if end > now), default=math.inf))
-        if demand is not accepted.demand:
-            entry.accepted = accepted._replace(demand=demand)
-        return None
+        return demand
 
-    def _set_claims(self, uid: str, entry: Entry, claims: tuple[Key, ...]) -> None:
-        for claim in entry.claims:
-            self._claimants[claim].discard(uid)
-            if not self._claimants[claim]:
-                del self._claimants[claim]
-        for claim in claims:
-            self._claimants.setdefault(claim, set()).add(uid)
-        entry.claims = claims
+    def _place_in_queue(self, workload: Workload) -> Waiting:
+        number = self.assessments[workload.uid].id or _AFTER_ALL_IDS
+        return Waiting(workload.since, number * MOST_MEMBERS**2 + workload.position, workload.uid)
 
-    def defaults(self, job: Job) -> JobDefaults:
-        """Those of the job's queue, or the policy's if the queue is gone."""
-        try:
-            return defaults_of(self.state.site, job.status.queue or "")
-        except Refusal:
-            return self.state.site.policy.defaults
-
-    def _hold_nodes(self, uid: str, entry: Entry, now: float) -> None:
-        """A job that has started keeps its nodes and its credentials, whatever has become of the policy."""
-        state, spec, status = self.state, entry.job.spec, entry.job.status
-        walltime = spec.walltime or status.walltime
-        start = status.scheduled_time or now
-        slower = extra_kill_delay(state.site.policy.execution, spec.kill_delay)
-        end = state.end_of(max(start, (status.start_time or start) - START_ALLOWANCE), walltime and walltime + slower)
-        stop = status.stopping
-        if stop or entry.end:
-            stopped_by = (stop.not_before or stop.time) if stop else now
-            end = min(end, stopped_by + state.site.policy.execution.kill_delay + slower + 1)
-        shares = shares_of(entry.job)
-        before = state.running.get(uid)
-        if before and before.shares == shares:
-            demand, shares = before.demand, before.shares
-            if before.stopping and not stop and (entry.preempted or entry.end):
-                return  # Its stop has been decided, and not yet written.
+    def _hold_nodes(self, workload: Workload, run: Run, now: float) -> None:
+        """A workload that has started keeps its nodes and its credentials, whatever has become of the policy."""
+        state, ask, execution = self.state, workload.ask, self.state.site.policy.execution
+        start, slower = run.scheduled_at or now, extra_kill_delay(execution, ask.kill_delay)
+        end = state.end_of(
+            max(start, (run.started_at or start) - START_ALLOWANCE), run.walltime and run.walltime + slower
+        )
+        if is_stopping := bool(run.stops_at or workload.is_cancelled):
+            end = min(end, (run.stops_at or now) + execution.kill_delay + slower + 1)
+        before = state.running.get(workload.uid)
+        if before and before.shares == run.shares:
+            demand = before.demand
+            if (
+                before.stopping
+                and not run.stops_at
+                and (self.assessments[workload.uid].preempted or workload.is_cancelled)
+            ):
+                return  # Its stop has been decided, and not yet stored.
         else:
-            self._release(uid, entry.job)
-            request = make_request(spec.resources)._replace(exclusive=any(s.held_cpus for s in status.placement))
-            groups = spec.submitter.groups if spec.submitter else ()
-            demand = Demand(credentials_of(entry.job), groups, request, walltime, len(shares), 0, spec.rerunnable)
+            self._free_nodes(workload, now)
+            request = make_request(ask.resources)._replace(exclusive=run.exclusive)
+            demand = Demand(run.credentials, ask.who.groups, request, run.walltime, len(run.shares), 0, ask.rerunnable)
             demand = replace(demand, extra_kill_delay=slower)
-            self.cache.changed_nodes.update(share.node for share in shares)
-        self._count(entry, demand.credentials)
-        running = Running(self._waiting(entry), demand, shares, start, end, bool(stop or entry.end))
+            self._stale_loads.update(share.node for share in run.shares)
+        self._routes.count(workload, demand.credentials)
+        running = Running(self._place_in_queue(workload), demand, run.shares, start, end, is_stopping)
         if running != before:
             state.run(running)
-            self.changed |= before is None or abs(before.end - end) > 1
+            self.needs_cycle |= before is None or abs(before.end - end) > 1
 
-    def number(self, entry: Entry, job_id: int) -> None:
-        """Gives a new job its id, which also orders it among jobs of the same second."""
-        entry.id = job_id
-        if found := self.state.waiting(entry.job.metadata.uid):
-            self.state.dequeue(entry.job.metadata.uid)
-            self.state.enqueue(self._waiting(entry), found[0].demand)
+    def _leave(self, workload: Workload, now: float) -> None:
+        if self.state.waiting(workload.uid):
+            self.state.dequeue(workload.uid)
+            self.needs_cycle = True
+        self._free_nodes(workload, now)
 
-    def assume(self, start: Start, now: float) -> Entry:
-        """Counts a job as running from the moment of the decision, so that no later cycle gives its nodes away."""
-        entry = self.entries[start.job.key]
-        entry.start = start
+    def _free_nodes(self, workload: Workload, now: float) -> None:
+        if running := self.state.running.get(workload.uid):
+            self.state.remove_running(workload.uid)
+            self._stale_loads.update(share.node for share in running.shares)
+            self.needs_cycle = True
+            self._conclude(workload.uid, preempted=None)
+            if workload.run:
+                self._record_run_time(workload.run)
+            self.on_run_ended(running, (workload.run and workload.run.finished_at) or int(now))
+
+    def _record_run_time(self, run: Run) -> None:
+        if run.started_at and run.finished_at:
+            self.state.record_run(run.credentials.user, run.finished_at - run.started_at)
+
+    def _forget(self, workload: Workload, now: float) -> None:
+        uid = workload.uid
+        self._stop_waiting(uid)
+        self._routes.count(workload, None)
+        self._leave(workload, now)
+        del self.workloads[uid], self.assessments[uid]
+        self.unnumbered.pop(uid, None)
+        self.timers.drop(uid)
+        self.state.bypassed.pop(uid, None)
+        self._retry_routing()
+
+    def _count_other_pods(self, node: str) -> None:
+        """A workload's own pod counts as another's once the workload has given up the node, as a lost one."""
+
+        def is_held(uid: str, attempt: int) -> bool:
+            return uid in self.state.running and self.workloads[uid].attempt <= attempt
+
+        pods = self.cache.pods_on.get(node, {}).values()
+        others = [p.load for p in pods if not (p.system or (p.owner and is_held(p.owner.job, p.owner.attempt)))]
+        if (position := self.state.node_sets.index.get(node)) is not None:
+            before = self.state.rooms[position]
+            self.state.set_foreign(node, total_load(others))
+            self.needs_cycle |= self.state.rooms[position] != before
+
+    # The cycle's decisions count from the moment when they are made, so that no later cycle goes against them.
+
+    def start(self, start: Start, now: float) -> None:
+        self._conclude(start.job.key, start=start)
         self.state.run(
             Running(start.job, start.demand, start.shares, now, self.state.end_of(now, start.demand.longest_run))
         )
-        return entry
 
-    def _count_foreign(self, node: str) -> None:
-        """A job's own pod is foreign too once the job no longer holds the node, as when the node was lost."""
-
-        def is_counted(job: str, attempt: int) -> bool:
-            return job in self.state.running and self.entries[job].job.status.attempt <= attempt
-
-        pods = self.cache.pods_on.get(node, {}).values()
-        foreign = [p.load for p in pods if not (p.system or (p.owner and is_counted(p.owner.job, p.owner.attempt)))]
-        if (position := self.state.node_sets.index.get(node)) is not None:
-            before = self.state.rooms[position]
-            self.state.set_foreign(node, total_load(foreign))
-            self.changed |= self.state.rooms[position] != before
+    def preempt(self, uid: str, why: str, now: float) -> None:
+        state, running = self.state, self.state.running[uid]
+        self._conclude(uid, preempted=why)
+        gone = now + state.site.policy.preemption.grace_period + state.overhead + running.demand.extra_kill_delay
+        state.run(running._replace(end=min(running.end, gone), stopping=True))

@@ -1,10 +1,10 @@
 """Which of its queue's nodes a waiting job can start on, given its claims and the starts that have failed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import FailedStart
-from windlass.api.terms import JobDefaults
+from windlass.api.template import Template
 from windlass.policy.defaults import merge_templates
 from windlass.policy.pod_defaults import pod_defaults_of
 from windlass.policy.refusal import Refusal, listed
@@ -18,9 +18,9 @@ from windlass.state.volumes import UNAVAILABLE, Key, Volumes, claims_in
 KEEP_OFF_SECONDS = 3600
 
 
-def claims_of(site: Site, queue: str, defaults: JobDefaults, spec: JobSpec, namespace: str) -> list[Key]:
-    """The claims that the job's pods have on any node. A pool's podDefaults hold only on that pool's own nodes."""
-    template = merge_templates([defaults.template, spec.template])
+def claims_of(site: Site, queue: str, namespace: str, *templates: Template | None) -> list[Key]:
+    """The claims that a job's pods have on any node. A pool's podDefaults hold only on that pool's own nodes."""
+    template = merge_templates(templates)
     sources = [volume.persistent_volume_claim for volume in (template.volumes if template else ())]
     names = [source.claim_name for source in sources if source]
     names += [storage.claim_name for storage in site.policy.shared_storage if storage.claim_name]
@@ -45,9 +45,8 @@ def _nodes_of(failure: FailedStart, state: State) -> list[str]:
     return alike or [failure.node]
 
 
-def away_from_failures(demand: Demand, job: Job, state: State, now: float) -> Demand:
+def away_from_failures(demand: Demand, failures: Sequence[FailedStart], state: State, now: float) -> Demand:
     """Every node on which a start failed is tried last. One with a lasting fault is not tried, if others will do."""
-    failures = job.status.failed_starts
     demand = replace(demand, tried_last=frozenset(node for failure in failures for node in _nodes_of(failure, state)))
     # The latest failure goes first, so that with too few nodes left the job goes back to the one that failed earliest.
     for failure in reversed(failures):

@@ -115,9 +115,10 @@ def _within(terms: Terms, what: str) -> Restriction:
 
 
 class Volumes:
+    """Each method that makes a change returns the claims for which it may change the answers."""
+
     def __init__(self) -> None:
         self.claims: dict[Key, Claim] = {}
-        self.changed: set[Key] = set()  # Claims for which the answers below may have changed. The roster clears it.
         self._volumes: dict[Key, Volume] = {}
         self._classes: dict[Key, StorageClass] = {}
         self._drivers: dict[Key, Driver] = {}
@@ -125,42 +126,40 @@ class Volumes:
         self._keys: dict[str, Key] = {}  # By UID.
         self._uids: dict[tuple[str, Key], str] = {}
 
-    def put(self, plural: str, body: Json) -> None:
+    def put(self, plural: str, body: Json) -> set[Key]:
         metadata = body["metadata"]
         key = self._keys[metadata["uid"]] = (metadata.get("namespace", ""), metadata["name"])
         self._uids[plural, key] = metadata["uid"]
-        self._store(plural, key, _read(plural, body))
+        return self._store(plural, key, _read(plural, body))
 
-    def remove(self, plural: str, uid: str) -> None:
+    def remove(self, plural: str, uid: str) -> set[Key]:
         # Another object may have taken its name already.
         if (key := self._keys.pop(uid, None)) and self._uids.get((plural, key)) == uid:
             del self._uids[plural, key]
-            self._store(plural, key, None)
+            return self._store(plural, key, None)
+        return set()
 
-    def _store(self, plural: str, key: Key, value: object) -> None:
+    def _store(self, plural: str, key: Key, value: object) -> set[Key]:
         tables = {CLAIMS: self.claims, VOLUMES: self._volumes, CLASSES: self._classes, DRIVERS: self._drivers}
         table: dict[Key, object] = tables[plural]  # type: ignore[assignment]
         if table.get(key) == value:
-            return
+            return set()
         table[key] = value
         if value is None:
             del table[key]
-        if plural == CLAIMS:
-            self.changed.add(key)
-        elif plural == VOLUMES:
-            self.changed.update(other for other, claim in self.claims.items() if claim.volume in ("", key[1]))
-        else:
-            self.changed.update(self.claims)
+        if plural == VOLUMES:
+            return {other for other, claim in self.claims.items() if claim.volume in ("", key[1])}
+        return {key} if plural == CLAIMS else set(self.claims)
 
-    def set_user(self, key: Key, uid: str, pod: tuple[str, str] | None) -> None:
+    def set_user(self, key: Key, uid: str, pod: tuple[str, str] | None) -> set[Key]:
         """Notes the name and node of a live pod that has the claim, or with None that it has it no more."""
         users = self._users.setdefault(key, {})
-        if users.pop(uid, None) != pod and self.is_for_one_node(key):
-            self.changed.add(key)
+        before = users.pop(uid, None)
         if pod:
             users[uid] = pod
         elif not users:
             del self._users[key]
+        return {key} if before != pod and self.is_for_one_node(key) else set()
 
     def is_for_one_node(self, key: Key) -> bool:
         """Kubernetes holds a claim to ReadWriteOnce only if its volume has to be attached, as a cloud's disk does."""

@@ -1,88 +1,75 @@
-"""A stored job, with what is known of it beyond its status."""
+"""A workload of any kind as the scheduler sees it, and what the loop has concluded about it. Both are immutable."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
-from windlass.api.indices import parse_indices
-from windlass.api.job import Job, JobSpec
-from windlass.api.job_status import ACTIVE, Stopping
+from windlass.api.job_status import FailedStart
+from windlass.api.template import Template
 from windlass.policy.credentials import Credentials
-from windlass.policy.limits import Tally
-from windlass.policy.site import Site
 from windlass.scheduler.decisions import Reason, Start
-from windlass.scheduler.jobs import NodeShares, Share
-from windlass.scheduler.submission import Accepted
+from windlass.scheduler.jobs import NodeShares
+from windlass.scheduler.submission import Accepted, Ask
 
-# What is allowed, beside the kill delay, for a job's pods to come up. It is added to every walltime.
+# The time allowed for a workload's pods to come up. It is added to every walltime, as the kill delay is.
 START_ALLOWANCE = 5
-# An array's members follow it in these.
-FOLLOWED = ("queue", "resources", "walltime", "priority")
-
-index_set = lru_cache(64)(lambda text: frozenset(parse_indices(text)))
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
-    job: Job
+class Run(NamedTuple):
+    """An attempt for which nodes have been chosen."""
+
+    credentials: Credentials
+    shares: NodeShares
+    exclusive: bool
+    walltime: int | None
+    scheduled_at: float | None
+    started_at: float | None = None
+    stops_at: float | None = None  # When its pods get their TERM, once that has been recorded.
+    finished_at: float | None = None
+
+
+class Workload(NamedTuple):
+    """Its kind makes a new one from the stored objects whenever those change."""
+
+    uid: str
+    kind: str
+    namespace: str
+    title: str  # How a message about another workload names it, as in "job 12".
+    ask: Ask  # Who asks for what.
+    queue: str | None  # As it was asked for.
+    since: float  # When it was submitted.
+    arrival: int = 0  # Orders workloads of the same second until they have ids.
+    version: int = 1  # Rises with every change to its request.
+    id: int | None = None
+    route: tuple[str, ...] = ()  # The queues that it is recorded as having passed, and the one that it is in.
+    template: Template | None = None  # For a workload whose pods Windlass makes, and gives the site's volumes.
+    # A parent, such as an array, never runs. It passes its id and queue to its children, which go by position.
+    is_parent: bool = False
+    parent: str | None = None
+    position: int = 0
+    hold: Reason | None = None  # What its kind keeps it waiting for, whatever room there is.
+    is_valid: bool = True  # If not, `hold` says why, and `ask` is only a guess.
+    is_cancelled: bool = False
+    has_ended: bool = False
+    attempt: int = 0
+    run: Run | None = None  # The current attempt, or the last one of a workload that has ended.
+    failed_starts: tuple[FailedStart, ...] = ()
+    bypassed: int = 0
+    reported: tuple[str, str, str] | None = None  # The queue, phase and reason under which metrics count it.
+    has_status: bool = False
+    has_news: bool = False  # Its kind has something to store that others are waiting for.
+
+    @property
+    def is_running(self) -> bool:
+        return self.run is not None and not self.has_ended
+
+
+class Assessment(NamedTuple):
+    """What the loop has concluded about a workload. Its kind stores that a moment later."""
+
     seen_at: float
     id: int | None = None
     route: tuple[str, ...] = ()
-    accepted: Accepted | None = None
-    obstacle: Reason | None = None  # What keeps a waiting job out of the cycle.
-    end: Reason | None = None  # Why it is to be cancelled.
-    met: tuple[int, ...] = ()
-    start: Start | None = None  # Decided, and not yet in its status.
-    claims: tuple[tuple[str, str], ...] = ()  # While it waits: the namespace and name of each claim that it needs.
-    counted: tuple[Tally, ...] = ()
-    deleted: bool = False
-    preempted: str | None = None  # Why, from the decision until the attempt ends.
-    refused: Stopping | None = None  # Why this attempt's pods cannot be created.
-    own_attempt: int = 0  # The last that this leader began.
-    stray_attempt: int = 0  # The last that was stored during this leader's term without its decision.
-    first_estimate: float | None = None
-    forecast_at: float = 0  # When its estimate or bypass count was last written.
-
-    @property
-    def is_active(self) -> bool:
-        return self.job.status.phase in ACTIVE and not self.job.spec.array
-
-
-def overhead(site: Site) -> int:
-    """How much longer than its walltime a job may hold its nodes."""
-    return site.policy.execution.kill_delay + START_ALLOWANCE
-
-
-def refer_to(entry: Entry | None, name: str) -> str:
-    """Another job, in a message. One whose name was generated, as qsub's are, is known only by its id."""
-    member = entry and entry.job.spec.array_member
-    if not (entry and entry.id):
-        return f'job "{name}"'
-    number = f"{entry.id}[{member.index}]" if member else f"{entry.id}[]" if entry.job.spec.array else str(entry.id)
-    return f"job {number}" if entry.job.metadata.generate_name or member else f'job {number} "{name}"'
-
-
-def differs_from_array(member: JobSpec, array: JobSpec) -> bool:
-    return any(getattr(member, field) != getattr(array, field) for field in FOLLOWED)
-
-
-def credentials_of(job: Job) -> Credentials:
-    spec, status = job.spec, job.status
-    user = spec.submitter.user if spec.submitter else ""
-    return Credentials(user, status.queue or "", spec.group or "", spec.account or "", status.qos or "")
-
-
-def shares_of(job: Job) -> NodeShares:
-    return tuple(
-        Share(
-            s.node,
-            s.cpus,
-            s.gpus,
-            s.memory,
-            s.held_cpus or s.cpus,
-            s.overhead_cpus,
-            s.overhead_memory,
-            s.ranks,
-            s.threads,
-        )
-        for s in job.status.placement
-    )
+    accepted: Accepted | None = None  # Its terms in the last queue of `route`.
+    obstacle: Reason | None = None  # What keeps it out of the scheduling cycle.
+    start: Start | None = None  # Decided, and not yet stored.
+    preempted: str | None = None  # Why, from the decision until the attempt has ended.
+    stray_attempt: int = 0  # The last attempt that was stored without this leader's decision, by an earlier leader.

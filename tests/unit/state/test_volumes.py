@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support.builders import Cluster, accept, job, node, nodes, site
-from windlass.api.job import Job
-from windlass.api.job_status import FailedStart, JobStatus
+from windlass.api.job_status import FailedStart
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.jobs import Waiting
 from windlass.state import usable_nodes
@@ -115,7 +114,6 @@ def test_a_node_that_failed_is_tried_last_or_not_while_others_will_do(failures, 
     cluster = Cluster(site(nodes(3)))
     cluster.running(**{name: job(chunks=[{"host": name, "ppn": 8}], walltime=10_000) for name in busy})
     starts = tuple(FailedStart(node=name, time=0.0, lasting=lasting) for name, lasting in failures.items())
-    failed = Job.model_validate({"spec": {"script": "true"}}).replace(status=JobStatus(failed_starts=starts))
-    demand = usable_nodes.away_from_failures(accept(cluster.state.site, job(ppn=8)).demand, failed, cluster.state, now)
+    demand = usable_nodes.away_from_failures(accept(cluster.state.site, job(ppn=8)).demand, starts, cluster.state, now)
     cluster.state.enqueue(Waiting(0, 9, "again"), demand)
     assert cluster.cycle(now) == {"again": expected}

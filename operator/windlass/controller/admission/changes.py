@@ -15,7 +15,7 @@ from windlass.controller.admission.submissions import check_array, fill_resource
 from windlass.policy import access, routing
 from windlass.policy.refusal import Refusal
 from windlass.policy.site import POLICY
-from windlass.state.workload import FOLLOWED
+from windlass.workloads.job.record import FOLLOWED
 
 _CHANGEABLE = {"hold", "cancel", "array", *FOLLOWED}
 

@@ -12,7 +12,7 @@ from windlass.api.job import Job, JobSpec
 from windlass.api.job_status import JobStatus
 from windlass.controller.admission.review import ClusterState
 from windlass.kube.async_client import AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.policy.hosts import Host
 from windlass.policy.refusal import Refusal
 from windlass.policy.restrictions import Restriction, named
@@ -21,7 +21,6 @@ from windlass.settings import Settings
 from windlass.workloads.job import statuses
 from windlass.workloads.job.pod.launch import Launch, make_launch
 from windlass.workloads.job.pod.supporting import objects_of
-from windlass.workloads.job.pod_writer import NOT_SET_UP
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ _MOST_TRUSTED = 10_000
 # With the operator's other checks, it must stay within the ten seconds that the API server gives the webhook.
 _PATIENCE = 3
 _MOST_PODS_TRIED = 4
+_REFUSALS = (Failure.FORBIDDEN, Failure.INVALID, Failure.DENIED)
 _UID = "00000000-0000-0000-0000-000000000000"
 
 
@@ -109,11 +109,11 @@ class DryRuns:
         try:
             await self._api.dry_run(f"/api/v1/namespaces/{namespace}/pods", pod, brief=True)
         except ApiError as error:
-            if error.is_transient or error.status not in (400, 403, 422) or NOT_SET_UP.search(error.message):
-                raise
             # A full quota empties again, and a service account may be made while the job waits. A quota is asked
             # last, so nothing else has objected.
-            if "exceeded quota" in error.message or "error looking up service account" in error.message:
+            if error.reason in (Failure.OVER_QUOTA, Failure.NO_ACCOUNT):
                 return None
+            if error.reason not in _REFUSALS:
+                raise
             return error.message.removeprefix(f'pods "{name}" is forbidden: ')
         return None

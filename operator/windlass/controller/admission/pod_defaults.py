@@ -12,7 +12,7 @@ from windlass.api.nodepool import NodePool
 from windlass.api.pod_defaults import Injected, PodDefaults
 from windlass.api.terms import JobDefaults
 from windlass.kube.async_client import AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.policy.hosts import Host, make_host
 from windlass.policy.lint.finding import execution_queues
 from windlass.policy.pod_defaults import levels_of, pod_defaults_of
@@ -93,8 +93,7 @@ async def _try(api: AsyncClient, sample: Json, note: str) -> str | None:
     except ApiError as error:
         if error.is_transient:
             raise
-        # An admission policy's refusal has one of the same codes, but says that it is a denial.
-        if error.status not in (400, 422) or "denied" in error.message:
+        if error.reason != Failure.INVALID:
             return None
         cause = error.message.removeprefix(f'Pod "{sample["metadata"]["name"]}" is invalid: ')
         return f"spec.podDefaults{note} would make an invalid pod, where sidecars follow initContainers: {cause}"

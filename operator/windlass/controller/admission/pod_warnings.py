@@ -42,7 +42,7 @@ def _overruled(cluster: ClusterState, job: Job, queue: str) -> Iterator[str]:
 def _of_volumes(cluster: ClusterState, settings: Settings, job: Job, accepted: Accepted) -> Iterator[str]:
     assert accepted.demand
     site, queue, namespace = cluster.queue_rules.site, accepted.credentials.queue, job.metadata.namespace or ""
-    if not (claims := usable_nodes.claims_of(site, queue, accepted.defaults, job.spec, namespace)):
+    if not (claims := usable_nodes.claims_of(site, queue, namespace, accepted.defaults.template, job.spec.template)):
         return
     try:
         demand = usable_nodes.near_volumes(accepted.demand, claims, cluster.cache.volumes)

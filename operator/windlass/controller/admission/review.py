@@ -6,10 +6,12 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from windlass.api.access import Submitter
 from windlass.api.base import Json
 from windlass.api.job import Job
+from windlass.api.job_status import FINISHED
 from windlass.api.units import DAY
 from windlass.controller.watches import Watches
 from windlass.policy import routing
@@ -18,9 +20,9 @@ from windlass.policy.limits import LimitBook, Tally
 from windlass.policy.refusal import Refusal
 from windlass.scheduler.node_sets import NodeSets
 from windlass.scheduler.submission import Accepted, Ask, QueueRules
-from windlass.state.cache import CONFIGURATION, Backlog, Cache, backlog_of
+from windlass.state.cache import CONFIGURATION, Cache, Subscriber
 from windlass.state.namespaces import QUOTAS, RANGES
-from windlass.state.workload import overhead
+from windlass.state.tracker import overhead
 
 # How long after admitting an object the watches may still be without it.
 _WATCH_LAG = 3
@@ -52,8 +54,25 @@ class Review:
             )
 
 
-class ClusterState:
-    """The cache, made as fresh as a decision needs it to be."""
+class Backlog(NamedTuple):
+    """Unfinished jobs that count alike towards queuedJobs limits."""
+
+    who: Submitter
+    queue: str | None
+    group: str | None
+    account: str | None
+    qos: str | None
+
+
+def _backlog_of(job: Job | None) -> Backlog | None:
+    if not job or job.status.phase in FINISHED or job.spec.array_member or not job.spec.submitter:
+        return None
+    spec, status = job.spec, job.status
+    return Backlog(job.spec.submitter, status.queue or spec.queue, spec.group, spec.account, status.qos or spec.qos)
+
+
+class ClusterState(Subscriber):
+    """The cache, made as fresh as a decision needs it to be, and a count of the unfinished jobs."""
 
     def __init__(self, cache: Cache, watches: Watches) -> None:
         self.cache = cache
@@ -61,8 +80,20 @@ class ClusterState:
         self._changing_until = 0.0
         self._unseen: deque[tuple[float, str, int, tuple[Tally, ...]]] = deque()
         self.version = 0  # Changes with the configuration and the nodes.
+        self._backlog: Counter[Backlog] = Counter()
+        self._arrivals: Counter[str] = Counter()  # Jobs ever seen, by user.
         self._build()
-        cache.on_backlog = self._count
+        cache.subscribe(self)
+
+    def job_changed(self, before: Job | None, after: Job | None) -> None:
+        if not before and after and after.spec.submitter and not after.spec.array_member:
+            self._arrivals[after.spec.submitter.user] += 1
+        for jobs, change in ((_backlog_of(before), -1), (_backlog_of(after), +1)):
+            if jobs:
+                self._count(jobs, change)
+                self._backlog[jobs] += change
+                if not self._backlog[jobs]:
+                    del self._backlog[jobs]
 
     def _build(self) -> None:
         site = self.cache.site()
@@ -71,7 +102,7 @@ class ClusterState:
         self._queue_rules = QueueRules(self._node_sets, self._limits)
         self._tallies = cache(self._find_tallies)
         self._stored: Counter[Tally] = Counter()
-        for jobs, count in self.cache.backlog.items():
+        for jobs, count in self._backlog.items():
             self._count(jobs, count)
 
     def _count(self, jobs: Backlog, change: int) -> None:
@@ -118,13 +149,13 @@ class ClusterState:
             return ()
 
     def tallies_of(self, job: Job) -> tuple[Tally, ...]:
-        return self._tallies(jobs) if (jobs := backlog_of(job)) else ()
+        return self._tallies(jobs) if (jobs := _backlog_of(job)) else ()
 
     def unfinished(self, tally: Tally) -> int:
         """With the jobs that were admitted a moment ago, so that a burst does not overshoot a limit."""
         while self._unseen and self._unseen[0][0] < time.monotonic():
             self._unseen.popleft()
-        arrivals = self.cache.arrivals
+        arrivals = self._arrivals
         unseen = sum(tally in tallies and arrivals[user] < number for _, user, number, tallies in self._unseen)
         return unseen + self._stored[tally]
 
@@ -132,5 +163,5 @@ class ClusterState:
         terms = self._limits.terms(job.credentials)
         if terms.queued:
             last = next((number for _, user, number, _ in reversed(self._unseen) if user == who.user), 0)
-            number = max(last, self.cache.arrivals[who.user]) + 1
+            number = max(last, self._arrivals[who.user]) + 1
             self._unseen.append((time.monotonic() + _WATCH_LAG, who.user, number, terms.tallies))

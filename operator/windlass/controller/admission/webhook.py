@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import kopf
-from aiohttp import web
 
 from windlass import metrics
 from windlass.api import GROUP, VERSION
@@ -17,6 +16,7 @@ from windlass.controller.admission.changes import Changes
 from windlass.controller.admission.dry_runs import DryRuns
 from windlass.controller.admission.review import ClusterState, Review
 from windlass.controller.admission.rights import Rights
+from windlass.controller.admission.server import refusal_reasons
 from windlass.controller.admission.submissions import Submissions
 from windlass.controller.watches import Watches
 from windlass.install.manifests import GUARD_PATH, STAMP_PATH
@@ -30,17 +30,7 @@ log = logging.getLogger(__name__)
 
 # Less than the webhook's time-out, so that the user hears why.
 _SYNC_PATIENCE = 8
-# An update's review holds two objects, each of up to the 3 MiB that the API server takes in a request.
-_LARGEST_REVIEW = 8 * 2**20
 _FORBIDDEN = {"AccessDenied", "AccountDenied", "ChangeDenied", "GroupDenied", "QosDenied", "ReferenceDenied"}
-
-
-class Server(kopf.WebhookServer):
-    """kopf reads a review of up to 1 MiB, so a job of half that size could be submitted but never cancelled."""
-
-    @staticmethod
-    async def _serve(fn: kopf.WebhookFn, request: web.Request) -> web.Response:
-        return await kopf.WebhookServer._serve(fn, request.clone(client_max_size=_LARGEST_REVIEW))
 
 
 def _editable(body: Mapping[str, Any] | None) -> Json:
@@ -85,6 +75,7 @@ class Webhook:
             except (Refusal, ManifestError) as error:
                 reason = error.reason if isinstance(error, Refusal) else "Invalid"
                 metrics.REFUSALS.labels(plural, reason).inc()
+                refusal_reasons.get().append(reason)
                 log.info(
                     "refused: %s", error, extra={"kind": plural, "user": review.user.get("username"), "reason": reason}
                 )

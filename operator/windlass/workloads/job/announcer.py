@@ -8,13 +8,13 @@ from windlass.api.job import Job
 from windlass.api.job_status import ACTIVE, FINISHED, JobStatus
 from windlass.kube.events import Events
 from windlass.policy.refusal import listed
-from windlass.state.workload import Entry
 
 log = logging.getLogger(__name__)
 
 
-class Reporter:
+class Announcer:
     def __init__(self, events: Events) -> None:
+        self.first_estimates: dict[str, float] = {}  # By UID, for the metric of how true they were.
         self._events = events
 
     def _say(self, job: Job, status: JobStatus, event: str, message: str, *, warning: bool = False) -> None:
@@ -22,10 +22,12 @@ class Reporter:
         fields = {"job": f"{job.metadata.namespace}/{job.name}", "id": status.id, "queue": status.queue, "event": event}
         log.info("%s", message, extra=fields)
 
-    def transition(self, entry: Entry, job: Job, new: JobStatus, *, backfilled: bool) -> None:
+    def announce(self, job: Job, new: JobStatus, *, backfilled: bool) -> None:
         old, queue = job.status, new.queue or ""
+        if new.estimated_start:
+            self.first_estimates.setdefault(job.metadata.uid, new.estimated_start)
         if new.attempt > old.attempt:
-            self._scheduled(entry, job, new, backfilled)
+            self._scheduled(job, new, backfilled)
         if new.start_time and not old.start_time:
             self._say(job, new, "Started", "its first member is running" if new.array else "all its pods are running")
         if new.stopping and not old.stopping and new.stopping.reason == "Preempted":
@@ -43,15 +45,14 @@ class Reporter:
         elif new.phase in ("Queued", "Held") and new.phase != old.phase and not job.spec.array_member:
             self._say(job, new, new.phase, f"{new.reason}: {new.message}")
 
-    def _scheduled(self, entry: Entry, job: Job, new: JobStatus, backfilled: bool) -> None:
+    def _scheduled(self, job: Job, new: JobStatus, backfilled: bool) -> None:
         now, queue = time.time(), new.queue or ""
         metrics.STARTED.labels(queue).inc()
         if backfilled:
             metrics.BACKFILLED.labels(queue).inc()
         if new.attempt == 1:
             metrics.WAIT.labels(queue).observe(max(0, now - (job.metadata.creation_timestamp or now)))
-        if estimate := entry.first_estimate:
+        if estimate := self.first_estimates.pop(job.metadata.uid, None):
             metrics.ESTIMATE_ERROR.labels("late" if now > estimate else "early").observe(abs(now - estimate))
-            entry.first_estimate = None
         nodes = listed(f"{share.node} ({share.cpus})" for share in new.placement)
         self._say(job, new, "Scheduled", f"attempt {new.attempt} {'backfills' if backfilled else 'runs'} on {nodes}")

@@ -10,8 +10,9 @@ from windlass.api.indices import format_indices, parse_indices
 from windlass.api.job import Job
 from windlass.api.job_status import FINISHED, ArrayStatus, JobStatus
 from windlass.scheduler.decisions import Reason
-from windlass.state.workload import Entry, index_set
+from windlass.state.workload import Assessment
 from windlass.workloads.job import statuses
+from windlass.workloads.job.record import Record, index_set
 
 # Enough waiting members to keep the cycle fed while the next ones are made.
 MOST_WAITING = 64
@@ -50,14 +51,15 @@ def _add(ranges: str, more: list[int]) -> str:
 
 
 def next_step(
-    entry: Entry,
-    members: Mapping[int, Entry],
+    array: Record,
+    assessment: Assessment,
+    members: Mapping[int, Record],
     now: float,
     unmakeable: Mapping[int, str],
     among: Collection[int] | None = None,
 ) -> ArrayStep:
     """After trying to make the members `among`, `unmakeable` holds those that were refused for good, and why."""
-    spec, status = entry.job.spec.array, statuses.known(entry)
+    spec, status = array.job.spec.array, statuses.assessed(array, assessment)
     assert spec
     indices = _indices(spec.indices)
     progress = status.array or ArrayStatus(total=len(indices))
@@ -77,10 +79,10 @@ def next_step(
     running = sum(member.is_active for member in active.values())
     room = min(MOST_WAITING - len(active) + running, (spec.max_running or len(indices)) - len(active))
     # Members carry the array's id, so it is stored first: the next leader would choose another.
-    may_make = not entry.obstacle and entry.job.status.id is not None
+    may_make = not assessment.obstacle and array.job.status.id is not None
     while made < len(indices):
         index = indices[made]
-        if entry.end or index in index_set(spec.cancel or ""):
+        if array.cancelled or index in index_set(spec.cancel or ""):
             ended["Cancelled"].append(index)
         elif index in unmakeable:
             ended["Failed"].append(index)
@@ -106,22 +108,22 @@ def next_step(
     if progress.started and status.start_time is None:
         status = status.replace(start_time=float(int(now)))
     folded = [
-        m.job for i, m in members.items() if m.job.status.phase in FINISHED and i not in recorded and not m.deleted
+        m.job for i, m in members.items() if m.job.status.phase in FINISHED and i not in recorded and not m.is_deleted
     ]
     discard = sorted(folded, key=lambda job: job.status.finish_time or 0)[:-MOST_KEPT]
     if made == len(indices) and not (active or make):
-        return ArrayStep([], _conclude(entry, status, progress, now, unmakeable), discard)
-    if running or (progress.started and not entry.obstacle):
+        return ArrayStep([], _conclude(array, status, progress, now, unmakeable), discard)
+    if running or (progress.started and not assessment.obstacle):
         return ArrayStep(make, statuses.running(status, now, now), discard)
     first = next((m.job.status for m in active.values() if m.job.status.reason), None)
-    why = entry.obstacle or (
+    why = assessment.obstacle or (
         Reason(first.reason, first.message) if first else Reason("Pending", "its members are being made")
     )
     return ArrayStep(make, statuses.waiting(status, why, now), discard)
 
 
 def _conclude(
-    entry: Entry, status: JobStatus, progress: ArrayStatus, now: float, unmakeable: Mapping[int, str]
+    array: Record, status: JobStatus, progress: ArrayStatus, now: float, unmakeable: Mapping[int, str]
 ) -> JobStatus:
     counts = f"of {progress.total} members, {progress.succeeded} succeeded, {progress.failed} failed"
     counts += f" and {progress.cancelled} were cancelled"
@@ -129,8 +131,10 @@ def _conclude(
         return statuses.finished(
             status, now, "Succeeded", Reason("Completed", f"all {progress.total} members succeeded")
         )
-    if entry.end:
-        return statuses.finished(status, now, "Cancelled", Reason(entry.end.reason, f"{entry.end.message}; {counts}"))
+    if array.cancelled:
+        return statuses.finished(
+            status, now, "Cancelled", Reason(array.cancelled.reason, f"{array.cancelled.message}; {counts}")
+        )
     if progress.failed:
         causes = "".join(f"; {cause}" for cause in list(unmakeable.values())[:1])
         return statuses.finished(status, now, "Failed", Reason("MembersFailed", counts + causes))

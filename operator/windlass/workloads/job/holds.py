@@ -1,4 +1,4 @@
-"""What holds a job back or ends it, whatever the nodes could offer: its spec, its array and its dependencies."""
+"""What holds a job back or cancels it, whatever room there is: its spec, its array and its dependencies."""
 
 from collections.abc import Mapping
 
@@ -7,33 +7,49 @@ from windlass.api.units import format_time
 from windlass.policy.refusal import listed
 from windlass.scheduler.decisions import Reason
 from windlass.state.cache import Cache
+from windlass.state.routes import FOLLOWING
 from windlass.state.timers import Timers
-from windlass.state.workload import Entry, differs_from_array, index_set, refer_to
 from windlass.workloads.job import dependencies
+from windlass.workloads.job.record import Record, differs_from_array, index_set, title_of
 
-# Events of different objects may be handled out of order, by far less than this.
+# Events about two objects may arrive out of order, by far less than this many seconds.
 _EVENT_SKEW = 5
 
 HELD = Reason("Held", "spec.hold is true")
-FOLLOWING = Reason("Pending", "its array has changed, and it is about to follow")
 
 
 class Holds:
-    def __init__(self, cache: Cache, entries: Mapping[str, Entry], timers: Timers) -> None:
+    def __init__(self, cache: Cache, records: Mapping[str, Record], timers: Timers) -> None:
         self._cache = cache
-        self._entries = entries
+        self._records = records
         self._timers = timers
 
-    def wait(self, entry: Entry, now: float) -> Reason | None:
-        """What the job itself is waiting for, whatever the cluster could offer."""
-        spec, status, uid = entry.job.spec, entry.job.status, entry.job.metadata.uid
-        unmet = self.check_dependencies(entry, now)
+    def evaluate(self, record: Record, now: float) -> Record:
+        if record.job.status.phase in FINISHED:
+            return record._replace(hold=None)
+        record = record._replace(cancelled=self._cancellation(record, now) or record.cancelled, hold=None)
+        if record.is_active:
+            return record
+        record, unmet = self.check_dependencies(record, now)
+        return record._replace(hold=self._hold(record, unmet, now))
+
+    def _title(self, uid: str, name: str) -> str:
+        return title_of(self._records[uid].job) if uid in self._records else f'job "{name}"'
+
+    def _may_yet_arrive(self, record: Record, now: float) -> bool:
+        """Whether a job that this one refers to, and that is not known, may only be late and not deleted."""
+        if now < record.seen_at + _EVENT_SKEW:
+            self._timers.set(record.job.metadata.uid, record.seen_at + _EVENT_SKEW)
+        return now < record.seen_at + _EVENT_SKEW
+
+    def _hold(self, record: Record, unmet: list[str], now: float) -> Reason | None:
+        spec, status, uid = record.job.spec, record.job.status, record.job.metadata.uid
         if spec.hold:
             return HELD
         if member := spec.array_member:
-            array = self._entries.get(member.uid)
+            array = self._records.get(member.uid)
             if array and array.job.spec.hold:
-                return Reason("Held", f"spec.hold of its array, {refer_to(array, member.job)}, is true")
+                return Reason("Held", f"spec.hold of its array, {title_of(array.job)}, is true")
             progress = array and array.job.status.array
             # A member that its array has not yet recorded could be made, and so run, a second time after a crash.
             if not (array and progress and member.index in index_set(progress.active_indices)):
@@ -50,44 +66,44 @@ class Holds:
         if status.not_before and status.not_before > now:
             self._timers.set(uid, status.not_before)
             return Reason("BackOff", status.last_setback)
+        if uid in self._cache.unreadable_jobs or not spec.submitter:
+            return Reason("Unreadable", self._cache.unreadable_jobs.get(uid, "spec.submitter is missing"))
         return None
 
-    def check_dependencies(self, entry: Entry, now: float) -> list[str]:
-        """Notes those that are met, ends the job if one never can be, and returns the open ones."""
-        spec, unmet = entry.job.spec, []
+    def check_dependencies(self, record: Record, now: float) -> tuple[Record, list[str]]:
+        """Notes those that are met, and cancels the job if one never can be. Also returns those that are still open."""
+        spec, met, cancelled, unmet = record.job.spec, set(record.met), record.cancelled, []
         for position, dependency in enumerate(spec.depends_on):
-            if position in entry.met:
+            if position in met:
                 continue
-            target = self._entries.get((spec.dependency_uids or {}).get(dependency.job, ""))
-            if target is None and now < entry.seen_at + _EVENT_SKEW:
-                self._timers.set(entry.job.metadata.uid, entry.seen_at + _EVENT_SKEW)
-                met = None
+            uid = (spec.dependency_uids or {}).get(dependency.job, "")
+            target = self._records.get(uid)
+            if target is None and self._may_yet_arrive(record, now):
+                outcome = None
             else:
-                deleted = bool(target and target.deleted and not self._cache.live_pods_of(target.job.metadata.uid))
-                met = dependencies.outcome(dependency, target.job if target else None, deleted=deleted)
-            if met:
-                entry.met = tuple(sorted((*entry.met, position)))
-            elif met is None:
-                unmet.append(f"{refer_to(target, dependency.job)} ({dependency.condition})")
-            elif not entry.end:
-                fate = dependencies.describe_fate(target.job if target else None)
-                depends = f"it depends on {refer_to(target, dependency.job)} with {dependency.condition}"
-                entry.end = Reason("DependencyNeverMet", f"{depends}, and that job {fate}")
-        return unmet
+                deleted = bool(target and target.is_deleted and not self._cache.live_pods_of(uid))
+                outcome = dependencies.outcome(dependency, target and target.job, deleted=deleted)
+            if outcome:
+                met.add(position)
+            elif outcome is None:
+                unmet.append(f"{self._title(uid, dependency.job)} ({dependency.condition})")
+            elif not cancelled:
+                depends = f"it depends on {self._title(uid, dependency.job)} with {dependency.condition}"
+                fate = dependencies.describe_fate(target and target.job)
+                cancelled = Reason("DependencyNeverMet", f"{depends}, and that job {fate}")
+        return record._replace(met=tuple(sorted(met)), cancelled=cancelled), unmet
 
-    def end(self, entry: Entry, now: float) -> Reason | None:
-        """Why the job is to be cancelled, if it is."""
-        job = entry.job
+    def _cancellation(self, record: Record, now: float) -> Reason | None:
+        job, member = record.job, record.job.spec.array_member
         if job.spec.cancel:
             return Reason("Cancelled", "spec.cancel is true")
-        if entry.deleted or job.metadata.deletion_timestamp:
+        if record.is_deleted or job.metadata.deletion_timestamp:
             return Reason("Cancelled", "the job is being deleted")
-        if member := job.spec.array_member:
-            array = self._entries.get(member.uid)
-            if array is None and now < entry.seen_at + _EVENT_SKEW:
-                self._timers.set(job.metadata.uid, entry.seen_at + _EVENT_SKEW)
-            elif array is None or array.deleted or array.job.spec.cancel or array.job.status.phase in FINISHED:
-                return Reason("Cancelled", f"its array, {refer_to(array, member.job)}, was cancelled")
-            elif array.job.spec.array and member.index in index_set(array.job.spec.array.cancel or ""):
-                return Reason("Cancelled", f"spec.array.cancel of its array, {refer_to(array, member.job)}, names it")
-        return entry.end
+        if not member or (member.uid not in self._records and self._may_yet_arrive(record, now)):
+            return None
+        array = self._records.get(member.uid)
+        if array is None or array.is_deleted or array.job.spec.cancel or array.job.status.phase in FINISHED:
+            return Reason("Cancelled", f"its array, {self._title(member.uid, member.job)}, was cancelled")
+        if array.job.spec.array and member.index in index_set(array.job.spec.array.cancel or ""):
+            return Reason("Cancelled", f"spec.array.cancel of its array, {title_of(array.job)}, names it")
+        return None

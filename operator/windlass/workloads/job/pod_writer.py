@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
@@ -10,15 +9,18 @@ from windlass.api import labels
 from windlass.api.base import Json
 from windlass.api.job import Job
 from windlass.api.job_status import FailedStart, Stopping
-from windlass.kube.async_client import CONFLICT, NOT_FOUND, AsyncClient
-from windlass.kube.errors import ApiError
+from windlass.api.terms import JobDefaults
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
+from windlass.policy.defaults import defaults_of
 from windlass.policy.hosts import Host
 from windlass.policy.pod_defaults import overhead_of, pod_defaults_of
 from windlass.policy.pod_size import Overhead
+from windlass.policy.refusal import Refusal
 from windlass.settings import Settings
 from windlass.state.cache import PODS
 from windlass.state.pods import Pod
-from windlass.state.tracker import Roster
+from windlass.state.tracker import Tracker
 from windlass.workloads.job.pod.entrypoint import secret_name
 from windlass.workloads.job.pod.launch import Launch, make_launch
 from windlass.workloads.job.pod.manifest import pod as pod_manifest
@@ -29,8 +31,6 @@ T = TypeVar("T")
 
 # Enough to keep the API server busy with one wide job, without crowding out the others.
 _PODS_AT_ONCE = 16
-# Kubernetes' controllers have yet to set up a new namespace or quota.
-NOT_SET_UP = re.compile(r'serviceaccount "default" not found|status unknown for quota')
 
 
 def _path(pod: Pod) -> str:
@@ -51,10 +51,10 @@ async def _for_each(items: Sequence[T], act: Callable[[T], Awaitable[None]]) -> 
 
 
 class PodWriter:
-    def __init__(self, api: AsyncClient, roster: Roster, settings: Settings) -> None:
+    def __init__(self, api: AsyncClient, tracker: Tracker, settings: Settings) -> None:
         self._api = api
-        self._roster = roster
-        self._cache = roster.cache
+        self._tracker = tracker
+        self._cache = tracker.cache
         self._settings = settings
 
     async def create(self, job: Job, ranks: Sequence[int], now: float) -> Stopping | None:
@@ -64,24 +64,24 @@ class PodWriter:
             fields = {"phase": phase, "reason": reason, "message": message, "setback": setback}
             return Stopping.model_validate(fields | {"time": float(int(now))})
 
-        state = self._roster.state
+        state = self._tracker.state
         if problem := self._cache.unreadable_jobs.get(job.metadata.uid):
             return stop("Failed", "Unreadable", problem)
         if gone := [share.node for share in job.status.placement if share.node not in state.node_sets.index]:
             return stop("Queued", "StartFailed", f"node {gone[0]} has left its pool")
         hosts = [self._host(share.node) for share in job.status.placement]
-        launch = make_launch(job, hosts, self._roster.defaults(job), state.site, self._cache, self._settings)
+        launch = make_launch(job, hosts, self.defaults(job), state.site, self._cache, self._settings)
         if any(pod.secret not in ("", secret_name(launch)) for pod in self._cache.live_pods_of(job.metadata.uid)):
             return stop("Queued", "StartInterrupted", "Windlass was upgraded while creating its pods", setback=False)
         try:
             await self._create_objects(launch, ranks)
         except ApiError as failure:
-            if failure.is_transient or failure.status == CONFLICT or NOT_SET_UP.search(failure.message):
+            if failure.is_transient or failure.reason in (Failure.CONFLICT, Failure.NOT_SET_UP):
                 # Another webhook that is down answers like this for as long as it is, and the job holds its nodes.
                 if now < (job.status.scheduled_time or 0) + state.site.policy.execution.start_timeout:
                     raise
                 return stop("Queued", "StartFailed", f"its pods could not be created: {failure.message}")
-            if "exceeded quota" in failure.message:
+            if failure.reason == Failure.OVER_QUOTA:
                 if never := self._cache.namespaces.over_quota(launch.namespace, objects_of(launch, hosts)):
                     return stop("Failed", "QuotaExceeded", never)
                 # While the namespace's other jobs hold the quota, waiting for it is not a failure.
@@ -116,23 +116,30 @@ class PodWriter:
             await self._api.create(f"/api/v1/namespaces/{launch.namespace}/services", peer_names(launch), brief=True)
         await create_pod(ranks[0])
 
+    def defaults(self, job: Job) -> JobDefaults:
+        """Those of the job's queue, or the policy's if the queue is gone."""
+        try:
+            return defaults_of(self._tracker.state.site, job.status.queue or "")
+        except Refusal:
+            return self._tracker.state.site.policy.defaults
+
     def _has_neighbours(self, job: Job) -> bool:
-        others = (self._roster.entries[uid].job for uid in self._roster.state.running if uid != job.metadata.uid)
-        return any(other.metadata.namespace == job.metadata.namespace and other.status.start_time for other in others)
+        others = (self._tracker.workloads[uid] for uid in self._tracker.state.running if uid != job.metadata.uid)
+        return any(other.namespace == job.metadata.namespace and other.run and other.run.started_at for other in others)
 
     def _host(self, node: str) -> Host:
-        return self._roster.state.hosts[self._roster.state.node_sets.index[node]]
+        return self._tracker.state.hosts[self._tracker.state.node_sets.index[node]]
 
     def overhead(self, job: Job, node: str) -> Overhead:
         """The room that is left in the job's pod on that node for its other containers."""
-        state, seen = self._roster.state, job.status.pod_overhead
+        state, seen = self._tracker.state, job.status.pod_overhead
         pools = self._host(node).pod_pools if node in state.node_sets.index else ()
         planned = overhead_of(pod_defaults_of(state.site, job.status.queue or "", pools))
         return planned.at_least(Overhead(seen.cpu, seen.memory)) if seen else planned
 
     def _cpu_share(self, host: Host, slots: int) -> int:
         """Thousandths of a CPU: the slots' share of what system and foreign pods leave, and never more than is free."""
-        state = self._roster.state
+        state = self._tracker.state
         pods = [pod for pod in self._cache.pods_on.get(host.name, {}).values() if not pod.system]
         own = sum(pod.load.get("cpu", 0) for pod in pods if pod.owner and pod.owner.job in state.running)
         free = host.milli_cpus - sum(pod.load.get("cpu", 0) for pod in pods)
@@ -144,7 +151,7 @@ class PodWriter:
         created = await self._api.create(path, manifest, brief=True)
         body = manifest | created if created else await self._api.get(f"{path}/{manifest['metadata']['name']}")
         if body is None:
-            raise ApiError(CONFLICT, f"pod {manifest['metadata']['name']} was deleted as it was being created")
+            raise ApiError(409, f"pod {manifest['metadata']['name']} was deleted as it was being created")
         if body["metadata"].get("labels", {}).get(labels.JOB_UID) != job.metadata.uid:
             raise ApiError(403, f"another pod has the name {manifest['metadata']['name']}")
         self._cache.put(PODS, body)
@@ -163,7 +170,7 @@ class PodWriter:
                 try:
                     await self._patch(pod, {"activeDeadlineSeconds": 1})
                 except ApiError as error:
-                    if error.is_transient or error.status == CONFLICT:
+                    if error.is_transient or error.reason == Failure.CONFLICT:
                         raise
                     # A quota or a policy webhook may refuse the change. Losing the log is better than running on.
                     log.warning("deleting pod %s, which may not be given a deadline: %s", pod.name, error.message)
@@ -187,5 +194,5 @@ class PodWriter:
         try:
             self._cache.put(PODS, await self._api.patch(_path(pod), {"metadata": {"uid": pod.uid}, "spec": spec}))
         except ApiError as error:
-            if error.status != NOT_FOUND:
+            if error.reason != Failure.NOT_FOUND:
                 raise

@@ -7,13 +7,18 @@ from windlass.policy.refusal import listed
 from windlass.policy.request import make_request
 from windlass.scheduler.decisions import Reason, Start
 from windlass.scheduler.jobs import NodeShares
-from windlass.state.workload import Entry
+from windlass.state.forecasts import Forecast
+from windlass.state.workload import Assessment
+from windlass.workloads.job.record import Record
 
 _LONGEST_MESSAGE = 4000
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF = 2, 300
 # A pod's deadline cannot be raised, so the backstop leaves room for an administrator to extend the walltime.
 _EXTENSION_FACTOR = 2
 _MOST_FAILED_STARTS = 16
+# An estimate that has moved earlier by less than this is still true enough: the job starts by then.
+_ESTIMATE_SLACK = 30
+_PENDING = Reason("Pending", "jobs ahead of it are being started")
 
 
 def to_json(status: JobStatus) -> Json:
@@ -40,21 +45,36 @@ def _with(status: JobStatus, now: float, phase: Phase, reason: str, message: str
     return status.replace(conditions=conditions)
 
 
-def known(entry: Entry) -> JobStatus:
-    """The stored status, with what the roster has learnt since."""
-    status, accepted = entry.job.status, entry.accepted
-    changes: dict[str, object] = {"id": entry.id, "dependencies_met": entry.met}
-    if entry.route:
-        changes |= {"queue": entry.route[-1], "route": entry.route[:-1]}
+def assessed(record: Record, assessment: Assessment) -> JobStatus:
+    """The stored status, with what the loop has concluded since."""
+    status, accepted, route = record.job.status, assessment.accepted, assessment.route
+    changes: dict[str, object] = {"id": assessment.id, "dependencies_met": record.met}
+    if route:
+        changes |= {"queue": route[-1], "route": route[:-1]}
     if accepted and accepted.demand:
         changes |= {"qos": accepted.credentials.qos or None, "size": accepted.demand.request.size}
     elif status.size is None:
-        changes["size"] = make_request(entry.job.spec.resources).size
+        changes["size"] = make_request(record.job.spec.resources).size
     return status.replace(**changes)
 
 
 def waiting(status: JobStatus, why: Reason, now: float) -> JobStatus:
     return _with(status, now, "Held" if why.reason == "Held" else "Queued", *why)
+
+
+def forecast(status: JobStatus, news: Forecast, now: float) -> tuple[JobStatus, JobStatus]:
+    """With the job's new reason, and with its estimate and bypass count too, which are less urgent to write."""
+    # Without a new reason, one that a cycle gave stays, and any other has become untrue.
+    is_from_cycle = status.reason in ("Resources", "Priority", "Limit", "QueueMaximum")
+    status = waiting(status, news.reason or (Reason(status.reason, status.message) if is_from_cycle else _PENDING), now)
+    estimate = news.estimated_start
+    if estimate and status.estimated_start and 0 <= status.estimated_start - estimate < _ESTIMATE_SLACK:
+        estimate = status.estimated_start
+    return status, status.replace(
+        estimated_start=estimate,
+        estimate_change=news.estimate_change or status.estimate_change,
+        bypassed=news.bypassed or status.bypassed,
+    )
 
 
 def placement_of(shares: NodeShares, *, exclusive: bool) -> tuple[NodeShare, ...]:

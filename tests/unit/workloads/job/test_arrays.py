@@ -6,20 +6,23 @@ from windlass.api.indices import format_indices
 from windlass.api.job import Job
 from windlass.api.job_status import ArrayStatus, JobStatus
 from windlass.scheduler.decisions import Reason
-from windlass.state.workload import Entry
+from windlass.state.workload import Assessment
 from windlass.workloads.job.arrays import MOST_KEPT, MOST_WAITING, member_manifest, next_step
 from windlass.workloads.job.holds import HELD
+from windlass.workloads.job.record import Record
 
 NOW = 1000.0
 CANCEL = Reason("Cancelled", "spec.cancel is true")
 
 
-def array(indices, *, made=0, active="", stored_id=7, spec=None, progress=None, **facts):
+def array(indices, *, made=0, active="", stored_id=7, spec=None, progress=None, obstacle=None, end=None):
     body = {"metadata": {"name": "a", "uid": "u"}, "spec": {"script": "true", "array": {"indices": indices}}}
     body["spec"]["array"] |= spec or {}
     total = int(indices.rpartition("-")[2])
     stored = ArrayStatus(total=total, made=made, active_indices=active, **progress or {})
-    return Entry(Job.model_validate(body).replace(status=JobStatus(id=stored_id, array=stored)), NOW, 7, **facts)
+    return Record(
+        Job.model_validate(body).replace(status=JobStatus(id=stored_id, array=stored)), NOW, cancelled=end
+    ), Assessment(NOW, 7, obstacle=obstacle)
 
 
 def members(*phases):
@@ -27,7 +30,7 @@ def members(*phases):
 
     def member(index, phase):
         status = JobStatus(phase=phase, start_time=None if phase == "Queued" else 900.0, finish_time=float(index))
-        return Entry(Job.model_validate({"spec": {"script": "true"}}).replace(status=status), NOW)
+        return Record(Job.model_validate({"spec": {"script": "true"}}).replace(status=status), NOW)
 
     return {index: member(index, phase) for index, phase in enumerate(phases, 1) if phase}
 
@@ -89,21 +92,21 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_next_step(case):
     entry, found, expected = CASES[case]
-    step = next_step(entry, found, NOW, {})
+    step = next_step(*entry, found, NOW, {})
     now = step.status.array
     outcome = (format_indices(step.make), step.status.phase, now.active_indices)
     assert (*outcome, now.failed_indices, now.cancelled_indices) == expected
 
 
 def test_a_member_that_cannot_be_made_fails_and_the_rest_go_on():
-    step = next_step(array("1-3"), {}, NOW, {2: "its name is taken"}, among=[1, 2, 3])
+    step = next_step(*array("1-3"), {}, NOW, {2: "its name is taken"}, among=[1, 2, 3])
     assert (step.make, step.status.array.failed_indices, step.status.array.made) == ([1, 3], "2", 3)
 
 
 def test_only_the_oldest_members_whose_outcome_is_stored_are_discarded():
     count = MOST_KEPT + 3
     found = members(*["Succeeded"] * count)
-    step = next_step(array(f"1-{count}", made=count, active="1"), found, NOW, {})
+    step = next_step(*array(f"1-{count}", made=count, active="1"), found, NOW, {})
     assert step.discard == [found[2].job, found[3].job]
 
 

@@ -1,0 +1,140 @@
+"""One term as the leader: the loop, and the tasks that work beside it."""
+
+import asyncio
+import gc
+import logging
+import time
+from contextlib import suppress
+
+from prometheus_client import REGISTRY
+
+from windlass import metrics
+from windlass.controller.gauges import ClusterGauges
+from windlass.controller.ids import Ids
+from windlass.controller.loop import IDLE_SHARE, Loop
+from windlass.controller.status import StatusWriter
+from windlass.controller.usage import CHECKPOINT_SECONDS, Meter
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError
+from windlass.kube.events import Events
+from windlass.policy import fairshare
+from windlass.settings import Settings
+from windlass.state.cache import Cache
+from windlass.state.tracker import Tracker
+from windlass.workloads.job.kind import JobKind
+
+log = logging.getLogger(__name__)
+
+# While jobs wait for their writes, the statuses of queues and pools may get this many seconds old.
+_STATUS_PATIENCE = 5
+
+
+def freeze_heap() -> None:
+    """What a new leader has loaded lives long, so the garbage collector is told to pass over it.
+
+    It then never frees any of that. So what the last term left behind is thawed and collected first.
+    """
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
+class Term:
+    def __init__(self, api: AsyncClient, cache: Cache, settings: Settings) -> None:
+        self._api = api
+        self._settings = settings
+        self._wake = asyncio.Event()
+        self._ids = Ids(api, settings.namespace, max((job.status.id or 0 for job in cache.jobs.values()), default=0))
+        self.tracker = Tracker(cache, time.time(), self._ids.take)
+        self._events = Events(api, lambda: self.loop.work.idle_for())
+        # Every kind of workload, and what each has subscribed to the cache.
+        jobs = JobKind(api, self.tracker, self._events, settings, self._wake.set)
+        self.loop: Loop = Loop(self.tracker, [jobs], self._wake, self._charge)
+        self.subscribers = (self.tracker, self.loop, jobs.observer)
+        self._meter: Meter | None = None
+        self._charged_at: float | None = None
+        self._charged = asyncio.Event()
+
+    async def run(self) -> None:
+        tracker, gauges = self.tracker, ClusterGauges(self.tracker, users=self._settings.user_metrics)
+        with tracker.cache.subscribed(*self.subscribers):
+            await self.loop.observe(time.time())
+            runs = [workload.run for workload in tracker.workloads.values() if workload.run]
+            ended = (
+                (r.credentials, r.shares, r.scheduled_at, r.finished_at)
+                for r in runs
+                if r.scheduled_at and r.finished_at
+            )
+            self._meter = meter = await Meter.load(self._api, tracker.state.site.policy.fair_share, ended)
+            tracker.on_run_ended = meter.settle
+            freeze_heap()
+            REGISTRY.register(gauges)
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for task in (self.loop.run(), self.loop.work.run(self._settings.workers), self._events.run()):
+                        group.create_task(task)
+                    for task in (self._reserve_ids(), self._write_statuses(), self._store_usage(meter)):
+                        group.create_task(task)
+            finally:
+                REGISTRY.unregister(gauges)
+
+    async def hand_over(self) -> None:
+        """After `run` has been cancelled: stores what only this process knows."""
+        with suppress(ApiError):
+            if self._meter:
+                self._charge(now := time.time())
+                await self._meter.checkpoint(now)
+            await self._ids.give_back()
+
+    async def _reserve_ids(self) -> None:
+        while True:
+            await self._ids.ran_out.wait()
+            try:
+                await self._ids.reserve(len(self.tracker.unnumbered))
+            except ApiError as error:
+                log.error("new jobs wait, because the counter of job ids cannot be stored: %s", error.message)
+                await asyncio.sleep(1)
+                continue
+            self.tracker.ids_arrived()
+            self._wake.set()
+
+    def _charge(self, now: float) -> float:
+        state, meter = self.tracker.state, self._meter
+        assert meter
+        meter.policy = state.site.policy.fair_share
+        # The first turn charges nothing: after an outage, a job's pods must be looked at to know how long it has run.
+        if self._charged_at is not None:
+            meter.charge(state.running.values(), now)
+            self._charged.set()
+        self._charged_at = now
+        shares = fairshare.shares(state.site, meter.usage, now)
+        if shares != state.fair_shares and any(fairshare.targets(state.site)):
+            state.set_fair_shares(shares)
+            self.tracker.needs_cycle = True
+        state.fair_shares = shares
+        return now + CHECKPOINT_SECONDS
+
+    async def _store_usage(self, meter: Meter) -> None:
+        while True:
+            await self._charged.wait()
+            self._charged.clear()
+            try:
+                await meter.checkpoint(self._charged_at or 0)
+            except ApiError as error:
+                log.warning("cannot store usage: %s", error.message)
+
+    async def _write_statuses(self) -> None:
+        writer = StatusWriter(self._api, self.tracker, self._settings.namespace)
+        await self.loop.has_turned.wait()
+        while True:
+            began = time.monotonic()
+            metrics.start_series(list(self.tracker.state.site.queues))
+            statuses = writer.statuses(time.time())
+            pause = max(1, (time.monotonic() - began) / IDLE_SHARE)
+            try:
+                await writer.write(statuses, time.time())
+            except ApiError as error:
+                log.warning("cannot write the status of queues and pools: %s", error.message)
+            await asyncio.sleep(pause)
+            while not self.loop.work.idle_for() and time.monotonic() < began + _STATUS_PATIENCE:  # noqa: ASYNC110
+                await asyncio.sleep(0.25)

@@ -1,0 +1,237 @@
+"""The Job kind: works out each job's next step from the stored objects, and carries it out."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from windlass.api.job import Job
+from windlass.api.job_status import ACTIVE, FINISHED, Stopping
+from windlass.api.units import DAY
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
+from windlass.kube.events import Events
+from windlass.scheduler.decisions import Reason
+from windlass.settings import Settings
+from windlass.state.forecasts import Forecast
+from windlass.state.pods import Pod
+from windlass.state.tracker import Tracker
+from windlass.state.workload import Assessment, Workload
+from windlass.workloads.job import arrays, pod_events, statuses
+from windlass.workloads.job.announcer import Announcer
+from windlass.workloads.job.lifecycle import Attempt
+from windlass.workloads.job.observer import Observer
+from windlass.workloads.job.pod_writer import PodWriter
+from windlass.workloads.job.record import KIND, Record, differs_from_array, index_set
+from windlass.workloads.job.writer import JobWriter, Outdated
+
+# A pod may be nominated for a node this many seconds before the pod that it preempts is marked.
+_NOMINATION_SKEW = 5
+# A change of only the estimate or the bypass count is written at most this often.
+_FORECAST_PERIOD = 10
+
+
+class JobKind:
+    name = KIND
+
+    def __init__(
+        self, api: AsyncClient, tracker: Tracker, events: Events, settings: Settings, wake: Callable[[], None]
+    ) -> None:
+        self.observer = Observer(tracker.cache)
+        self.observe = self.observer.observe
+        self._tracker = tracker
+        self._cache = tracker.cache
+        self._wake = wake
+        self._announcer = Announcer(events)
+        self._jobs = JobWriter(api, tracker.cache, self._announcer)
+        self._pods = PodWriter(api, tracker, settings)
+        self._warnings = pod_events.PodWarnings(api)
+        # By UID: the last attempt that this leader began or made pods for, and why its pods were refused.
+        self._own_attempts: dict[str, tuple[int, Stopping | None]] = {}
+        self._forecast_written: dict[str, float] = {}
+
+    @property
+    def due_at(self) -> float:
+        return self.observer.timers.next
+
+    async def start(self, workload: Workload, assessment: Assessment) -> None:
+        if (record := await self._take_up(workload, assessment)) and (start := assessment.start):
+            status = statuses.assessed(record, assessment)
+            status = status.replace(bypassed=self._tracker.state.bypassed.get(workload.uid, 0))
+            self._own_attempts[workload.uid] = (status.attempt + 1, None)
+            with suppress(Outdated):
+                starting = statuses.starting(status, start, time.time())
+                job = await self._jobs.set_status(record.job, starting, backfilled=start.backfilled)
+                await self._advance(record._replace(job=job), assessment)
+
+    async def stop(self, workload: Workload, assessment: Assessment) -> None:
+        await self.reconcile(workload, assessment, Forecast(None))  # Stopping is one of an attempt's steps.
+
+    async def reconcile(self, workload: Workload, assessment: Assessment, forecast: Forecast) -> None:
+        if not (record := await self._take_up(workload, assessment)):
+            return
+        with suppress(Outdated):
+            if workload.has_ended:
+                await self._expire(record)
+            elif workload.run:
+                await self._advance(record, assessment)
+            elif workload.is_parent and assessment.id:
+                await self._advance_array(record, assessment, assessment.id)
+            else:
+                await self._report_wait(record, assessment, forecast)
+
+    async def clean_up(self, uid: str) -> None:
+        """The garbage collector would remove the pods too, but later, and not at all after an orphaning delete."""
+        self._forget(uid)
+        if uid not in self._cache.jobs:
+            pods = [pod for pod in self._cache.pods_of.get(uid, {}).values() if pod.gone_at is None]
+            await self._pods.stop(pods, keep_logs=False)
+
+    def _forget(self, uid: str) -> None:
+        for memory in (self._own_attempts, self._forecast_written, self._announcer.first_estimates):
+            memory.pop(uid, None)
+
+    async def _take_up(self, workload: Workload, assessment: Assessment) -> Record | None:
+        """The job's record, if there is anything to write about it. First stops pods that it should no longer have."""
+        if workload.uid not in self._cache.jobs:
+            await self.clean_up(workload.uid)
+        if not (record := self.observer.current(workload.uid)):
+            return None
+        # They may be on a node that was lost, or have been made by a request that arrived late.
+        current = workload.attempt if workload.is_running else None
+        pods = self._cache.live_pods_of(workload.uid)
+        if left := [pod for pod in pods if pod.owner and pod.owner.attempt != current and pod.needs_stopping]:
+            await self._pods.stop(left, keep_logs=True)
+        return record
+
+    def _wake_at(self, job: Job, moment: float) -> None:
+        if moment < self.due_at:
+            self._wake()
+        self.observer.timers.set(job.metadata.uid, moment)
+
+    def _not_ready_since(self, node: str) -> float | None:
+        return self._cache.not_ready_since.get(node) if node in self._cache.nodes else -math.inf
+
+    def _preemptor(self, victim: Pod) -> Pod | None:
+        since = (victim.preempted_at or 0) - _NOMINATION_SKEW
+        pods = self._cache.pods_on.get(victim.node, {}).values()
+        nominated = (pod for pod in pods if pod.priority > victim.priority and (pod.nominated_at or 0) >= since)
+        return max(nominated, key=lambda pod: pod.nominated_at or 0, default=None)
+
+    async def _attempt(self, job: Job, record: Record, assessment: Assessment, now: float) -> Attempt:
+        uid, status = job.metadata.uid, job.status
+        known = self._cache.pods_of.get(uid, {}).values()
+        # If a late request has made a lost pod again, the one that was seen first counts.
+        pods = {pod.owner.rank: pod for pod in reversed(known) if pod.owner and pod.owner.attempt == status.attempt}
+        warnings = {}
+        if not status.stopping and any(pod.creating for pod in pods.values()):
+            slow_at = (status.scheduled_time or now) + pod_events.PERIOD
+            self._wake_at(job, slow_at if now < slow_at else now + pod_events.PERIOD)
+            warnings = await self._warnings.of(job.metadata.namespace or "") if now >= slow_at else {}
+        own_attempt, refused = self._own_attempts.get(uid, (0, None))
+        return Attempt(
+            job=job,
+            pods={rank: pod for rank, pod in pods.items() if rank < len(status.placement)},
+            policy=self._tracker.state.site.policy,
+            now=now,
+            not_ready_since=self._not_ready_since,
+            cancelled=record.cancelled,
+            preempted=assessment.preempted,
+            refused=refused if own_attempt == status.attempt else None,
+            inherited=own_attempt != status.attempt,
+            stray=assessment.stray_attempt == status.attempt,
+            warnings=warnings,
+            planned_overhead=partial(self._pods.overhead, job),
+            preemptor=self._preemptor,
+        )
+
+    async def _advance(self, record: Record, assessment: Assessment) -> None:
+        job, uid = record.job, record.job.metadata.uid
+        while job.status.phase in ACTIVE:
+            now = time.time()
+            step = (await self._attempt(job, record, assessment, now)).next_step()
+            if step.status:
+                if step.status.phase not in ACTIVE and len(job.status.placement) > 1:
+                    await self._pods.delete_service(job)
+                job = await self._jobs.set_status(job, step.status)
+            elif step.create:
+                self._own_attempts[uid] = (job.status.attempt, None)
+                if not (refused := await self._pods.create(job, step.create, now)):
+                    return  # Each new pod brings the job back.
+                self._own_attempts[uid] = (job.status.attempt, refused)
+            else:
+                if step.release:
+                    await self._pods.release(step.release)
+                # With launch Head the other pods print nothing, and would only look like failures.
+                with_output = [p for p in step.stop if job.spec.launch == "All" or (p.owner and p.owner.rank == 0)]
+                if step.stop:
+                    await self._pods.stop(with_output, keep_logs=True)
+                    await self._pods.stop([pod for pod in step.stop if pod not in with_output], keep_logs=False)
+                self._wake_at(job, step.wake_at)
+                return
+
+    async def _report_wait(self, record: Record, assessment: Assessment, forecast: Forecast) -> None:
+        job, uid, now = record.job, record.job.metadata.uid, time.time()
+        status = statuses.assessed(record, assessment)
+        array = self.observer.records.get(job.spec.array_member.uid) if job.spec.array_member else None
+        if record.cancelled and assessment.id:
+            status = statuses.finished(status, now, "Cancelled", record.cancelled)
+        elif array and differs_from_array(job.spec, array.job.spec):
+            await self._jobs.follow_array(job, array.job)
+            return
+        else:
+            status, with_forecast = statuses.forecast(status, forecast, now)
+            next_write = self._forecast_written.get(uid, 0) + _FORECAST_PERIOD
+            if with_forecast != status == job.status and now < next_write:
+                self._wake_at(job, next_write)
+            elif with_forecast != status:
+                status, self._forecast_written[uid] = with_forecast, now
+        await self._jobs.set_status(job, status)
+
+    async def _advance_array(self, record: Record, assessment: Assessment, array_id: int) -> None:
+        job, unmakeable = record.job, dict[int, str]()
+        # Members are cached before the status that records them, so the observer knows each one that exists.
+        members = {i: self.observer.records[uid] for i, uid in self.observer.members.get(job.metadata.uid, {}).items()}
+        step = arrays.next_step(record, assessment, members, time.time(), unmakeable)
+        tried, fault = [], None
+        try:
+            for index in step.make:
+                if index not in members and (refusal := await self._jobs.make_member(job, array_id, index)):
+                    unmakeable[index] = refusal  # That member fails, and the rest go on.
+                tried.append(index)
+        except ApiError as error:
+            # Those made so far are recorded all the same, or a full quota would keep them from ever running.
+            fault = error
+        if unmakeable or fault:
+            step = arrays.next_step(record, assessment, members, time.time(), unmakeable, among=tried)
+        status = step.status
+        if fault and fault.reason == Failure.OVER_QUOTA:
+            status = statuses.progressing(status, time.time(), Reason("QuotaExceeded", fault.message))
+        await self._jobs.set_status(job, status)
+        for member in step.discard:
+            await self._jobs.delete(member)
+        if fault:
+            raise fault
+
+    async def _expire(self, record: Record) -> None:
+        job = record.job
+        self._forget(job.metadata.uid)
+        choices = (job.spec.ttl_seconds_after_finished, self._pods.defaults(job).ttl_seconds_after_finished, DAY)
+        due = (job.status.finish_time or record.seen_at) + next(ttl for ttl in choices if ttl is not None)
+        if time.time() < due:
+            self._wake_at(job, due)
+        elif not (self._is_still_needed(job) or job.metadata.deletion_timestamp):
+            await self._jobs.delete(job)
+
+    def _is_still_needed(self, job: Job) -> bool:
+        """Whether its array, or a job that depends on it, has yet to store its outcome."""
+        member = job.spec.array_member
+        array = self._cache.jobs.get(member.uid) if member else None
+        if member and array and array.status.array and member.index in index_set(array.status.array.active_indices):
+            return True
+        for other in filter(None, map(self._cache.jobs.get, self.observer.dependents.get(job.metadata.uid, ()))):
+            positions = {position for position, d in enumerate(other.spec.depends_on) if d.job == job.name}
+            if other.status.phase not in FINISHED and not positions <= set(other.status.dependencies_met):
+                return True
+        return False

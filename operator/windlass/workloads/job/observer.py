@@ -1,0 +1,110 @@
+"""Turns the cache's Jobs into Workloads, and follows the links between them: arrays and dependencies. It only reads."""
+
+from collections.abc import Iterator
+
+from windlass.api.job import Job
+from windlass.api.job_status import FINISHED
+from windlass.state.cache import Cache, Subscriber
+from windlass.state.pods import Pod
+from windlass.state.routes import FOLLOWING
+from windlass.state.timers import Timers
+from windlass.state.workload import Workload
+from windlass.workloads.job.holds import Holds
+from windlass.workloads.job.record import Record, workload_of
+
+
+def _targets(job: Job) -> list[str]:
+    return list((job.spec.dependency_uids or {}).values())
+
+
+class Observer(Subscriber):
+    def __init__(self, cache: Cache) -> None:
+        self.records: dict[str, Record] = {}
+        self.members: dict[str, dict[int, str]] = {}  # For each array, its members' UIDs by index.
+        self.dependents: dict[str, set[str]] = {}
+        self.timers = Timers()
+        self._cache = cache
+        self._holds = Holds(cache, self.records, self.timers)
+        # With the last version of a job that was deleted. Pods without a job count too, since they must be removed.
+        self._changed: dict[str, Job | None] = dict.fromkeys([*cache.jobs, *cache.pods_of])
+        self._unreported: dict[str, None] = {}
+
+    def job_changed(self, before: Job | None, after: Job | None) -> None:
+        if job := after or before:
+            self._changed[job.metadata.uid] = None if after else before
+
+    def pod_changed(self, before: Pod | None, after: Pod) -> None:
+        for pod in (before, after):
+            if pod and pod.owner:
+                self._changed.setdefault(pod.owner.job)
+
+    def current(self, uid: str) -> Record | None:
+        """None if the job has changed since the loop last saw it. The loop sends it back to a worker when it has."""
+        record = self.records.get(uid)
+        return record if record and uid not in self._unreported and record.job is self._cache.jobs.get(uid) else None
+
+    def observe(self, now: float) -> Iterator[tuple[str, Workload | None]]:
+        changed, self._changed = dict.fromkeys(self.timers.take_due(now)) | self._changed, {}
+        # Every record is brought up to date first, since what holds one job depends on others.
+        for uid, last in changed.items():
+            self._unreported[uid] = None
+            if job := self._cache.jobs.get(uid) or last:
+                self._update(uid, job, now)
+        while self._unreported:
+            for uid in list(self._unreported):
+                del self._unreported[uid]
+                yield uid, self._workload(uid, now)
+
+    def _touch(self, *uids: str) -> None:
+        self._unreported |= dict.fromkeys(uids)
+
+    def _update(self, uid: str, job: Job, now: float) -> None:
+        member, is_deleted = job.spec.array_member, uid not in self._cache.jobs
+        if (record := self.records.get(uid)) is None:
+            record = Record(job, now, met=job.status.dependencies_met)
+            if member:
+                self.members.setdefault(member.uid, {})[member.index] = uid
+            for target in _targets(job):
+                self.dependents.setdefault(target, set()).add(uid)
+        elif record.job is job and not is_deleted:
+            return
+        before, self.records[uid] = record.job, record._replace(job=job, is_deleted=is_deleted)
+        has_moved_on = (before.status.phase, before.status.array) != (job.status.phase, job.status.array) or is_deleted
+        if has_moved_on:
+            self._touch(*self.dependents.get(uid, ()))
+        if has_moved_on or before.status.dependencies_met != job.status.dependencies_met:
+            # A finished job's record is kept until those that depend on it have stored its outcome.
+            self._touch(*_targets(job))
+        if member:
+            self._touch(member.uid)
+        concerns_all = job.spec is not before.spec or is_deleted or job.status.phase in FINISHED
+        for own in map(self.records.__getitem__, self.members.get(uid, {}).values()):
+            if concerns_all or own.hold is FOLLOWING or own.job.status.phase in FINISHED:
+                self._touch(own.job.metadata.uid)
+
+    def _workload(self, uid: str, now: float) -> Workload | None:
+        if (record := self.records.get(uid)) is None:
+            return None
+        if record.is_deleted and not self._cache.live_pods_of(uid):
+            self._forget(uid, record, now)
+            return None
+        record = self.records[uid] = self._holds.evaluate(record, now)
+        spec = record.job.spec
+        array = self.records.get(spec.array_member.uid) if spec.array_member else None
+        is_valid = bool(spec.submitter) and not (record.is_deleted or uid in self._cache.unreadable_jobs)
+        return workload_of(record, array, is_valid=is_valid)
+
+    def _forget(self, uid: str, record: Record, now: float) -> None:
+        for dependent in self.dependents.pop(uid, ()):
+            # This is their last chance to see how it ended.
+            self.records[dependent] = self._holds.check_dependencies(self.records[dependent], now)[0]
+            self._touch(dependent)
+        del self.records[uid]
+        self.timers.drop(uid)
+        for target in _targets(record.job):
+            self.dependents.get(target, set()).discard(uid)
+        if (member := record.job.spec.array_member) and self.members.get(member.uid, {}).get(member.index) == uid:
+            del self.members[member.uid][member.index]
+            self._touch(member.uid)
+            if not self.members[member.uid]:
+                del self.members[member.uid]

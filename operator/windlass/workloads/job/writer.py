@@ -1,0 +1,79 @@
+"""Writes to Jobs, and feeds the answers back into the cache so that the next step need not wait for the watch."""
+
+from windlass.api.job import Job
+from windlass.api.job_status import JobStatus
+from windlass.kube.async_client import AsyncClient
+from windlass.kube.errors import ApiError, Failure
+from windlass.state.cache import JOBS, Cache
+from windlass.workloads.job import arrays, statuses
+from windlass.workloads.job.announcer import Announcer
+from windlass.workloads.job.record import FOLLOWED
+
+
+class Outdated(Exception):
+    """The job changed under a write. That change brings it back for another look."""
+
+
+def _path(job: Job) -> str:
+    return Job.path(job.name, job.metadata.namespace)
+
+
+class JobWriter:
+    def __init__(self, api: AsyncClient, cache: Cache, announcer: Announcer) -> None:
+        self._api = api
+        self._cache = cache
+        self._announcer = announcer
+
+    async def set_status(self, job: Job, status: JobStatus, *, backfilled: bool = False) -> Job:
+        """A write that was stored, but whose answer was lost, shows up as a conflict when it is tried again."""
+        if status == job.status:
+            return job
+        uid = job.metadata.uid
+        try:
+            version = await self._api.set_status(job, statuses.to_json(status))
+        except ApiError as error:
+            if error.reason not in (Failure.CONFLICT, Failure.NOT_FOUND):
+                raise
+            current = await self._api.get(_path(job))
+            if current and current["metadata"]["uid"] == uid:
+                self._cache.put(JOBS, current)
+            else:
+                self._cache.remove(JOBS, uid)
+            raise Outdated from None
+        self._cache.put_status(job, status, version)
+        self._announcer.announce(job, status, backfilled=backfilled)
+        if (written := self._cache.jobs.get(uid)) is None or written.metadata.generation != job.metadata.generation:
+            raise Outdated
+        return written
+
+    async def follow_array(self, member: Job, array: Job) -> None:
+        own, theirs = member.spec.to_json(), array.spec.to_json()
+        changes = {field: theirs.get(field) for field in FOLLOWED}
+        changes["resources"] = dict.fromkeys(own.get("resources", ())) | theirs.get("resources", {})
+        patch = {"metadata": {"resourceVersion": member.metadata.resource_version}, "spec": changes}
+        self._cache.put(JOBS, await self._api.patch(_path(member), patch))
+
+    async def make_member(self, array: Job, array_id: int, index: int) -> str | None:
+        """Returns why the member can never be made, if so. A fault that may pass is raised."""
+        manifest, path = arrays.member_manifest(array, array_id, index), Job.path(namespace=array.metadata.namespace)
+        name = manifest["metadata"]["name"]
+        try:
+            body = await self._api.create(path, manifest) or await self._api.request("GET", f"{path}/{name}")
+        except ApiError as error:
+            if error.is_transient or error.reason in (
+                Failure.CONFLICT,
+                Failure.NOT_FOUND,
+                Failure.OVER_QUOTA,
+                Failure.NOT_SET_UP,
+            ):
+                raise
+            return error.message
+        if body["spec"].get("arrayMember", {}).get("uid") == array.metadata.uid:
+            self._cache.put(JOBS, body)
+            return None
+        if body["spec"].get("arrayMember", {}).get("job") == array.name:
+            raise ApiError(409, f'job "{name}" of an earlier array of this name has yet to be deleted')
+        return f'the name "{name}" is taken by another job'
+
+    async def delete(self, job: Job) -> None:
+        await self._api.delete(_path(job), job.metadata.uid)

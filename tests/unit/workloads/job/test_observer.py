@@ -1,0 +1,71 @@
+"""Dependencies, arrays and times hold jobs back or cancel them, as events about other jobs arrive."""
+
+import pytest
+
+from tests.support.events import START, Feed
+from windlass.api.units import format_time
+from windlass.state.cache import JOBS
+
+
+def after(target, condition):
+    return {"dependsOn": [{"job": target, "condition": condition}], "dependencyUids": {target: target}}
+
+
+@pytest.mark.parametrize(("ending", "runs"), [("Succeeded", "ok"), ("Failed", "not-ok"), ("deleted", "not-ok")])
+def test_dependents_learn_how_a_job_ended_even_if_it_is_deleted_at_once(ending, runs):
+    feed = Feed()
+    feed.submit("first", hold=True)
+    feed.submit("ok", **after("first", "AfterOk"))
+    feed.submit("not-ok", **after("first", "AfterNotOk"))
+    feed.turn()
+    assert feed.outcome() == {"first": "Held", "ok": "Dependency", "not-ok": "Dependency"}
+    if ending != "deleted":
+        feed.store("first", phase=ending)
+    feed.delete(JOBS, "first")
+    feed.turn()
+    assert {
+        uid: (each.is_cancelled, uid in feed.tracker.state.running) for uid, each in feed.tracker.workloads.items()
+    } == {name: (name != runs, name == runs) for name in ("ok", "not-ok")}
+
+
+def test_a_job_that_is_not_known_yet_gets_a_few_seconds_to_arrive():
+    feed = Feed()
+    feed.submit("waits", **after("late", "AfterOk"))
+    feed.turn()
+    assert (feed.outcome(), feed.jobs.due_at) == ({"waits": "Dependency"}, START + 5)
+    feed.turn(5)
+    assert feed.tracker.workloads["waits"].is_cancelled
+
+
+def test_a_job_starts_at_its_time_with_no_event():
+    feed = Feed()
+    feed.submit("later", startAfter=format_time(START + 60))
+    feed.turn()
+    feed.turn(59)
+    assert feed.outcome() == {"later": "StartAfter"}
+    feed.turn(1)
+    assert feed.outcome() == {"later": "n1"}
+
+
+def test_members_run_once_their_array_records_them_in_its_place_and_follow_its_cancellation():
+    feed = Feed()
+    feed.submit("array", ppn=8, array={"indices": "1-3"})
+    feed.turn()
+    feed.now += 10
+    feed.submit("younger", nodes=2, ppn=8, hold=True)
+    for index in (3, 2, 1):
+        feed.submit(f"array-{index}", ppn=8, arrayMember={"job": "array", "uid": "array", "id": 1, "index": index})
+    feed.turn()
+    assert {feed.outcome()[f"array-{index}"] for index in (1, 2, 3)} == {"Pending"}
+    feed.store("array", phase="Queued", array={"total": 3, "made": 3, "activeIndices": "1-3"})
+    feed.put(JOBS, "younger", spec={"hold": False})
+    feed.turn()
+    assert [feed.outcome()[name] for name in ("array-1", "array-2", "array-3", "younger")] == [
+        "n1",
+        "n2",
+        "Resources",
+        "Priority",
+    ]
+    feed.put(JOBS, "array", spec={"array": {"indices": "1-3", "cancel": "3"}})
+    assert feed.turn()["array-3"] == "URGENT"
+    assert [uid for uid, each in feed.tracker.workloads.items() if each.is_cancelled] == ["array-3"]
