@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from windlass.api.manifests import ManifestError
-from windlass.policy.lint.access import misleading_characters, name_characters, reveal
+from windlass.policy.characters import misleading_characters, name_characters, reveal
 
 LARGEST_FILE = 4 * 2**20
 LONGEST_LINE = 65_536
