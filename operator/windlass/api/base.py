@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from windlass.api import API_VERSION
@@ -38,6 +38,28 @@ def rules(*pairs: tuple[str, str]) -> ConfigDict:
     )
 
 
+def exactly_one(*fields: str) -> Any:
+    """A model's validator, which requires one of these fields and refuses more."""
+
+    def check(model: BaseModel) -> BaseModel:
+        if sum(getattr(model, field) is not None for field in fields) != 1:
+            raise ValueError(f"set exactly one of {', '.join(map(to_camel, fields))}")
+        return model
+
+    return model_validator(mode="after")(check)
+
+
+def not_both(one: str, other: str) -> Any:
+    """A model's validator for two fields that exclude each other."""
+
+    def check(model: BaseModel) -> BaseModel:
+        if getattr(model, one) and getattr(model, other):
+            raise ValueError(f"set {to_camel(one)} or {to_camel(other)}, not both")
+        return model
+
+    return model_validator(mode="after")(check)
+
+
 @lru_cache(1024)
 def _shared_set(fields: frozenset[str]) -> set[str]:
     return set(fields)
@@ -60,11 +82,6 @@ class Model(BaseModel):
 
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
-
-    def _require_one(self, *fields: str) -> Self:
-        if sum(getattr(self, field) is not None for field in fields) != 1:
-            raise ValueError(f"set exactly one of {', '.join(map(to_camel, fields))}")
-        return self
 
     def compact(self) -> None:
         """Shares the set of given fields with like objects. It is a third of a model's size, and never changes."""

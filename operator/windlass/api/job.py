@@ -18,6 +18,7 @@ from windlass.api.base import (
     Resource,
     Text,
     doc,
+    not_both,
     rules,
 )
 from windlass.api.indices import parse_indices
@@ -42,11 +43,7 @@ class PerNode(Model):
     memory_per_cpu: Memory | None = doc("Memory for each CPU. Default: the queue's, else the CPU's share of its node.")
     properties: Properties = doc("Node properties, all of which a node must have. NodePools give them.", ())
 
-    @model_validator(mode="after")
-    def _one_memory(self) -> Self:
-        if self.memory_per_node and self.memory_per_cpu:
-            raise ValueError("set memoryPerNode or memoryPerCpu, not both")
-        return self
+    _one_memory = not_both("memory_per_node", "memory_per_cpu")
 
 
 class Chunk(PerNode):

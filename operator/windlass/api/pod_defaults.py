@@ -85,6 +85,12 @@ class PodDefaults(Strict):
     def has_sidecars(self) -> bool:
         return bool(self.sidecars or self.injected)
 
+    def mounted_volumes(self) -> set[str]:
+        """The names of the volumes that the job's container, or one of these containers, uses."""
+        used = [container.get(field) for container in self.containers for field in ("volumeMounts", "volumeDevices")]
+        mounts = [*self.volume_mounts, *(use for uses in used if isinstance(uses, list) for use in uses)]
+        return {str(mount.get("name")) for mount in mounts if isinstance(mount, dict)}
+
     @field_validator("labels", "annotations")
     @classmethod
     def _not_windlass_keys(cls, values: dict[str, str]) -> dict[str, str]:
@@ -153,7 +159,7 @@ class PodDefaults(Strict):
                 raise ValueError(f'{what} "{name}" stands twice')
         for name in filter(_TAKEN_VOLUME.fullmatch, volumes):
             raise ValueError(f'the volume name "{name}" is Windlass\'s own')
-        used = {mount["name"] for mount in self.volume_mounts}.union(*map(volumes_used_by, self.containers))
+        used = self.mounted_volumes()
         for name in sorted(used - set(volumes)):
             raise ValueError(f'a mount names "{name}", which is not among these volumes')
         for name in sorted(set(volumes) - used):
@@ -162,8 +168,3 @@ class PodDefaults(Strict):
             if self.volumes[volumes.index(mount["name"])].keys().isdisjoint({"emptyDir", "ephemeral"}):
                 raise ValueError(f"the volume at {SCRATCH_DIR} must be emptyDir or ephemeral, which go with their pod")
         return self
-
-
-def volumes_used_by(container: Json) -> set[str]:
-    lists = (container.get(field) for field in ("volumeMounts", "volumeDevices"))
-    return {str(use.get("name")) for uses in lists if isinstance(uses, list) for use in uses if isinstance(use, dict)}

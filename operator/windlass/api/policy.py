@@ -18,6 +18,7 @@ from windlass.api.base import (
     PosixId,
     Resource,
     doc,
+    exactly_one,
     rules,
 )
 from windlass.api.pod_defaults import PodDefaults
@@ -159,9 +160,7 @@ class SharedStorage(Model):
     claim_name: ObjectName | None = doc("A claim that exists under this name in every namespace with jobs.")
     read_only: bool = doc("Whether jobs only read it.", False)
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        return self._require_one("host_path", "nfs", "claim_name")
+    _one_source = exactly_one("host_path", "nfs", "claim_name")
 
 
 class PosixIdentity(Model):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
-from windlass.api.base import AbsolutePath, FilePath, Model, Name, ObjectName, Text, doc
+from windlass.api.base import AbsolutePath, FilePath, Model, Name, ObjectName, Text, doc, exactly_one, not_both
 from windlass.api.units import Memory
 
 RUNTIME_DIR = "/.windlass"
@@ -71,9 +71,7 @@ class EnvSource(Allowlisted):
     config_map_key_ref: KeyReference | None = doc("A key of a ConfigMap that the submitter may read.")
     field_ref: FieldReference | None = doc("A field of the pod.")
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        return self._require_one("secret_key_ref", "config_map_key_ref", "field_ref")
+    _one_source = exactly_one("secret_key_ref", "config_map_key_ref", "field_ref")
 
 
 class EnvVar(Model):
@@ -88,11 +86,7 @@ class EnvVar(Model):
             raise ValueError(f'{name[:60]!r} is not a variable\'s name: use letters, digits, "_", "-" and "."')
         return name
 
-    @model_validator(mode="after")
-    def _one_value(self) -> Self:
-        if self.value and self.value_from:
-            raise ValueError("set value or valueFrom, not both")
-        return self
+    _one_value = not_both("value", "value_from")
 
 
 class EnvFrom(Allowlisted):
@@ -100,9 +94,7 @@ class EnvFrom(Allowlisted):
     secret_ref: OptionalReference | None = doc("A Secret that the submitter may read.")
     config_map_ref: OptionalReference | None = doc("A ConfigMap that the submitter may read.")
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        return self._require_one("secret_ref", "config_map_ref")
+    _one_source = exactly_one("secret_ref", "config_map_ref")
 
 
 class ClaimSource(Model):
@@ -127,9 +119,7 @@ class Volume(Allowlisted):
     secret: SecretSource | None = doc("A Secret that the submitter may read.")
     empty_dir: EmptyDirSource | None = doc("Scratch space, one for each of the job's pods.")
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        return self._require_one("persistent_volume_claim", "config_map", "secret", "empty_dir")
+    _one_source = exactly_one("persistent_volume_claim", "config_map", "secret", "empty_dir")
 
 
 class VolumeMount(Allowlisted):

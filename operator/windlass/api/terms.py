@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from windlass.api.base import AbsolutePath, Count, Model, Name, Names, PositiveCount, doc
+from windlass.api.base import AbsolutePath, Count, Model, Name, Names, PositiveCount, doc, not_both
 from windlass.api.template import Template
 from windlass.api.units import Memory, PositiveDuration
 
@@ -28,13 +28,8 @@ class JobDefaults(Model):
     )
     ttl_seconds_after_finished: Count | None = doc("How long a finished job's record and logs stay. Default: a day.")
 
-    @model_validator(mode="after")
-    def _no_contradiction(self) -> Self:
-        if self.cpus and self.nodes:
-            raise ValueError("set nodes or cpus, not both")
-        if self.memory_per_cpu and self.memory_per_node:
-            raise ValueError("set memoryPerNode or memoryPerCpu, not both")
-        return self
+    _one_shape = not_both("nodes", "cpus")
+    _one_memory = not_both("memory_per_node", "memory_per_cpu")
 
 
 class JobSize(Model):

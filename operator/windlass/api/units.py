@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, PlainSerializer, PlainValidator, WithJsonSchema
 
@@ -119,16 +120,10 @@ def _parse_percent(value: object) -> Percent | None:
     return Percent(float(match[1])) if match else None
 
 
-def _parse_count_share(value: object) -> Percent | int:
-    if re.fullmatch(r"[0-9]{1,9}", str(value)):
-        return int(str(value))
-    if percent := _parse_percent(value):
-        return percent
-    raise ValueError(f'"{str(value)[:40]}" is neither a whole number nor a percentage such as "35%"')
-
-
-def _parse_memory_share(value: object) -> Percent | int:
-    return _parse_percent(value) or parse_memory(value)
+def _parse_count(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", str(value)):
+        raise ValueError(f'"{str(value)[:40]}" is neither a whole number nor a percentage such as "35%"')
+    return int(str(value))
 
 
 def parse_time(value: object) -> float:
@@ -158,28 +153,24 @@ def _check_years(moment: float) -> float:
     return moment
 
 
-Duration = Annotated[int, PlainValidator(parse_duration), PlainSerializer(format_duration), _INT_OR_STRING]
-PositiveDuration = Annotated[
-    int, PlainValidator(_parse_positive_duration), PlainSerializer(format_duration), _INT_OR_STRING
-]
-Memory = Annotated[int, PlainValidator(parse_memory), PlainSerializer(format_memory), _INT_OR_STRING]
-MeasuredMemory = Annotated[
-    int, PlainValidator(lambda value: int(parse_quantity(value))), PlainSerializer(format_memory), _INT_OR_STRING
-]
-MilliCpus = Annotated[int, PlainValidator(_parse_milli_cpus), PlainSerializer(format_cpus), _INT_OR_STRING]
+def _text_form(parse: Callable[[object], object], show: Callable[[Any], object]) -> tuple[object, ...]:
+    """The annotations of a field that a manifest gives as text or as a whole number."""
+    return PlainValidator(parse), PlainSerializer(show), _INT_OR_STRING
+
+
+def _share_form(parse: Callable[[object], int], show: Callable[[int], object]) -> tuple[object, ...]:
+    """The same for a field that takes a percentage in place of an amount."""
+    return _text_form(lambda v: _parse_percent(v) or parse(v), lambda v: str(v) if isinstance(v, Percent) else show(v))
+
+
+Duration = Annotated[int, *_text_form(parse_duration, format_duration)]
+PositiveDuration = Annotated[int, *_text_form(_parse_positive_duration, format_duration)]
+Memory = Annotated[int, *_text_form(parse_memory, format_memory)]
+MeasuredMemory = Annotated[int, *_text_form(lambda value: int(parse_quantity(value)), format_memory)]
+MilliCpus = Annotated[int, *_text_form(_parse_milli_cpus, format_cpus)]
+CountShare = Annotated[Percent | int, *_share_form(_parse_count, int)]
+MemoryShare = Annotated[Percent | int, *_share_form(parse_memory, format_memory)]
 Umask = Annotated[str, PlainValidator(_parse_umask), WithJsonSchema({"type": "string"})]
-CountShare = Annotated[
-    Percent | int,
-    PlainValidator(_parse_count_share),
-    PlainSerializer(lambda share: str(share) if isinstance(share, Percent) else share),
-    _INT_OR_STRING,
-]
-MemoryShare = Annotated[
-    Percent | int,
-    PlainValidator(_parse_memory_share),
-    PlainSerializer(lambda share: str(share) if isinstance(share, Percent) else format_memory(share)),
-    _INT_OR_STRING,
-]
 Time = Annotated[
     float,
     PlainValidator(_parse_time_field),
