@@ -88,8 +88,7 @@ class Draft:
             self._entries[path] = set()
             self.set(path, [])
         if value not in (entries := self._entries[path]):
-            if len(entries) == MOST_ENTRIES:
-                raise setting.error(f"the list is over the limit of {MOST_ENTRIES:,} entries")
+            setting.check_limit("the list", len(entries) + 1, MOST_ENTRIES, "entries")
             entries.add(value)
             self.get(path).append(value)
         setting.translated(self.field(path))

@@ -17,7 +17,9 @@ MOST_QUEUES = MOST_RESERVATIONS = 2_000
 LARGEST_OUTPUT = 8 * 2**20
 _LARGEST_ANNOTATION = 250_000  # `kubectl apply` keeps a copy of the object in one.
 # kubectl removes what that copy has and the manifest lacks, even with --server-side. So the copy goes first.
-_APPLY = (
+_HOW_TO_APPLY = (
+    "Where an object exists already, plain `kubectl apply` can remove what the old files do not say, such as "
+    "the policy's sharedStorage, defaults.image and uids. To keep it, save the manifests as site.yaml and run: "
     "kubectl get -f site.yaml --ignore-not-found -o yaml"
     " | kubectl annotate -f - kubectl.kubernetes.io/last-applied-configuration-"
     " && kubectl apply --server-side --force-conflicts --field-manager=windlass-import -f site.yaml"
@@ -41,9 +43,8 @@ class Migration:
         self._named_limits: list[tuple[Setting, Draft, str, str, str, int]] = []
 
     def add_queues(self, declared: Mapping[str, Setting]) -> None:
-        for position, (legacy, setting) in enumerate(declared.items(), len(self.queues)):
-            if position == MOST_QUEUES:
-                raise setting.error(f"the site is over the limit of {MOST_QUEUES:,} queues")
+        for position, (legacy, setting) in enumerate(declared.items(), len(self.queues) + 1):
+            setting.check_limit("the site", position, MOST_QUEUES, "queues")
             if len(legacy) > 253:
                 raise setting.error("a queue's name has at most 253 characters")
         names = self.queue_names.assign(declared)
@@ -54,8 +55,7 @@ class Migration:
                 queue.extend(setting, "aliases", legacy)
 
     def add_reservation(self, setting: Setting, legacy: str, pools: list[Draft]) -> Draft:
-        if len(self._reservations) == MOST_RESERVATIONS:
-            raise setting.error(f"the site is over the limit of {MOST_RESERVATIONS:,} reservations")
+        setting.check_limit("the site", len(self._reservations) + 1, MOST_RESERVATIONS, "reservations")
         setting.count_effects(len(pools))
         spec = {"nodePools": [pool.name for pool in pools]}
         self._reservations.append(Draft(Reservation, self._reservation_names.fresh(legacy), spec))
@@ -122,13 +122,6 @@ class Migration:
                     "below. By default etcd stores at most 1.5 MiB of an object, its managedFields included."
                 )
 
-    def _note_how_to_apply(self) -> None:
-        self.notes.append(
-            "Where an object exists already, plain `kubectl apply` can remove what the old files do not say, such as "
-            "the policy's sharedStorage, defaults.image and uids. "
-            f"To keep it, save the manifests as site.yaml and run: {_APPLY}"
-        )
-
     def finish(self) -> list[Resource]:
         self._close_impossible_queues()
         self._note_default_queue()
@@ -136,5 +129,5 @@ class Migration:
         policy = [self.policy] if self.policy.spec else []
         drafts = [*pools, *self.queues.values(), *self._reservations, *policy]
         self._check_sizes(drafts)
-        self._note_how_to_apply()
+        self.notes.append(_HOW_TO_APPLY)
         return [draft.build() for draft in drafts]

@@ -17,23 +17,17 @@ class Names:
 
     def __init__(self, kind: str) -> None:
         self._kind = kind
-        self._taken: set[str] = set()
+        self.taken: set[str] = set()
 
     def fresh(self, wanted: str) -> str:
         stem = wanted if is_object_name(wanted) else re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:56].strip("-")
         name = stem = stem or self._kind
         count = 1
-        while name in self._taken:
+        while name in self.taken:
             count += 1
             name = f"{stem[:56].rstrip('-.')}-{count}"
-        self.reserve(name)
+        self.taken.add(name)
         return name
-
-    def reserve(self, name: str) -> None:
-        self._taken.add(name)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._taken
 
     def assign(self, legacy: Iterable[str]) -> dict[str, str]:
         """Valid names go first and stay as they are. Sorting makes the result independent of the file's order."""

@@ -31,7 +31,7 @@ class Layout:
         self.count_slots = False  # Whether a node without np has a slot for each core, and not just one.
         self._names = Names("pool")
         # An install's own pool holds every node. Writing to it would change what other queues mean by it.
-        self._names.reserve("default")
+        self._names.taken.add("default")
         self._members: dict[Draft, dict[str, None]] = {}
         self._short: dict[str, str] = {}
         self._bindings: dict[Draft, list[tuple[Setting, list[Draft]]]] = {}
@@ -40,8 +40,7 @@ class Layout:
     def add_machine(self, setting: Setting, written: str) -> Machine:
         name = written.lower()
         if name not in self.machines:
-            if len(self.machines) == MOST_NODES:
-                raise setting.error(f"the site is over the limit of {MOST_NODES:,} nodes")
+            setting.check_limit("the site", len(self.machines) + 1, MOST_NODES, "nodes")
             if len(name) > 253:
                 raise setting.error("a node's name has at most 253 characters")
             if not is_object_name(name, 253):
@@ -61,8 +60,7 @@ class Layout:
     def pool(self, setting: Setting, purpose: str, legacy: str, nodes: Iterable[str] = ()) -> Draft:
         """The one pool for a purpose and a legacy name, with these nodes added."""
         if (purpose, legacy) not in self.pools:
-            if len(self.pools) == MOST_POOLS:
-                raise setting.error(f"the site is over the limit of {MOST_POOLS:,} pools")
+            setting.check_limit("the site", len(self.pools) + 1, MOST_POOLS, "pools")
             self.pools[purpose, legacy] = Draft(NodePool, self._names.fresh(legacy))
         pool = self.pools[purpose, legacy]
         added = dict.fromkeys(nodes)

@@ -1,7 +1,7 @@
 """An input file and its settings. A setting carries its own fate, so that the report cannot miss one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -63,6 +63,10 @@ class Setting:
     def file(self) -> str:
         return self.source.name
 
+    def check_limit(self, subject: str, count: int, most: int, unit: str) -> None:
+        if count > most:
+            raise self.error(f"{subject} is over the limit of {most:,} {unit}")
+
     def count_effects(self, count: int = 1) -> None:
         self.source.effects += count
         if self.source.effects > MOST_EFFECTS:
@@ -73,11 +77,8 @@ class Setting:
 
     def count_comparisons(self, count: int) -> None:
         self.source.comparisons += count
-        if self.source.comparisons > MOST_COMPARISONS:
-            raise self.error(
-                f"matching the file's lists with each other and with the nodes is over the limit of "
-                f"{MOST_COMPARISONS:,} comparisons"
-            )
+        subject = "matching the file's lists with each other and with the nodes"
+        self.check_limit(subject, self.source.comparisons, MOST_COMPARISONS, "comparisons")
 
     def _settle(self, text: str, verdict: Verdict) -> None:
         self.count_effects()
@@ -103,6 +104,16 @@ class Setting:
         return self.source.error(self.line, f"{clipped(self.text, 120)}: {cause}")
 
 
+def unreported(attributes: Mapping[str, list[Setting]]) -> Iterator[tuple[str, Setting]]:
+    """The settings that no translation has given an outcome, each with its attribute's name."""
+    return ((name, setting) for name, settings in attributes.items() for setting in settings if not setting.outcomes)
+
+
+def matching(table: Mapping[str, str], name: str) -> list[str]:
+    """The texts in a table whose keys are patterns for a whole name."""
+    return [text for pattern, text in table.items() if re.fullmatch(pattern, name)]
+
+
 class Source:
     def __init__(self, name: str, data: bytes) -> None:
         if len(data) > LARGEST_FILE:
@@ -120,10 +131,13 @@ class Source:
         hint = f" (the line has {name_characters(found)})" if found else ""
         return ManifestError(f"{self.name}:{line}: {cause}{hint}")
 
+    def check_limit(self, line: int, subject: str, count: int, most: int, unit: str) -> None:
+        if count > most:
+            raise self.error(line, f"{subject} is over the limit of {most:,} {unit}")
+
     def add(self, line: int, text: str, value: str = "", *, is_prose: bool = False) -> Setting:
         """Prose, such as a queue's comment, may hold any character."""
-        if len(self.settings) == MOST_SETTINGS:
-            raise self.error(line, f"the file is over the limit of {MOST_SETTINGS:,} settings")
+        self.check_limit(line, "the file", len(self.settings) + 1, MOST_SETTINGS, "settings")
         self.settings.append(setting := Setting(self, line, clipped(text, 200), value))
         if found := misleading_characters(text):
             self._kept.setdefault(line, set()).update(found)
@@ -162,8 +176,7 @@ class Source:
         They are the whole file's, or those of a part of it that begins on line `start`.
         """
         physical = (self.text if part is None else part).split("\n")
-        if len(physical) > MOST_LINES:
-            raise self.error(MOST_LINES + 1, f"the file is over the limit of {MOST_LINES:,} lines")
+        self.check_limit(MOST_LINES + 1, "the file", len(physical), MOST_LINES, "lines")
         first, text = 0, ""
         for number, line in enumerate([*physical, ""], start):
             self.note_characters(first or number, line.partition("#")[0])
@@ -171,8 +184,7 @@ class Source:
             if not text and line.startswith("#"):
                 continue
             first, text = first or number, text + line
-            if len(text) > LONGEST_LINE:
-                raise self.error(first, f"the line is over the limit of {LONGEST_LINE:,} characters")
+            self.check_limit(first, "the line", len(text), LONGEST_LINE, "characters")
             if text.endswith("\\"):
                 text = text[:-1]
                 continue

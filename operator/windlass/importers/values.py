@@ -39,26 +39,23 @@ def pbs_size(setting: Setting, text: str | None = None) -> int:
     return (int(match[1]) << 10 * (_UNITS.index(match[2]) + 1 if match[2] else 0)) * (4 if match[3] == "w" else 1)
 
 
-def _clock(setting: Setting, text: str) -> list[float]:
+def _seconds(setting: Setting, text: str, units: tuple[int, ...] = (1, 60, 3600, 86400)) -> int:
+    """`units` are the seconds that each field stands for, from the right."""
     if not re.fullmatch(r"(?:[0-9]{1,12}:){0,3}[0-9]{1,12}(?:\.[0-9]{1,9})?", text):
         raise setting.error("expected a time, such as 3600 or 01:00:00")
-    return [float(part) for part in text.split(":")]
-
-
-def _seconds(fields: list[float]) -> int:
-    return round(sum(count * unit for count, unit in zip(reversed(fields), (1, 60, 3600, 86400), strict=False)))
+    return round(sum(float(count) * unit for count, unit in zip(reversed(text.split(":")), units, strict=False)))
 
 
 def pbs_seconds(setting: Setting) -> int:
-    return _seconds(_clock(setting, setting.value))
+    return _seconds(setting, setting.value)
 
 
 def maui_seconds(setting: Setting, text: str | None = None) -> int:
-    fields = _clock(setting, setting.value if text is None else text)
-    if len(fields) == 2:
-        setting.warn("Maui read two fields as HH:MM, unlike Torque and its own manual. The import does the same.")
-        fields.append(0)
-    return _seconds(fields)
+    text = setting.value if text is None else text
+    if text.count(":") != 1:
+        return _seconds(setting, text)
+    setting.warn("Maui read two fields as HH:MM, unlike Torque and its own manual. The import does the same.")
+    return _seconds(setting, text, (60, 3600))
 
 
 def trimmed(name: str) -> str:

@@ -9,7 +9,7 @@ from windlass.importers.draft import Draft
 from windlass.importers.limits import warn_of_idling
 from windlass.importers.maui.reader import DEFAULT, Config, Section
 from windlass.importers.migration import Migration
-from windlass.importers.source import Setting
+from windlass.importers.source import Setting, matching
 
 TABLES = {"USERCFG": "users", "GROUPCFG": "groups", "ACCOUNTCFG": "accounts", "QOSCFG": "qos"}
 NO_LIMIT = ("-1", "0", "INFINITY")  # For a bound on one job.
@@ -150,8 +150,8 @@ def _translate_attribute(migration: Migration, draft: Draft, kind: str, name: st
         _translate_per_job(migration, draft, _PER_JOB[name], setting)
     elif match := _LIMIT.fullmatch(name):
         _translate_limit(migration, draft, kind, match, setting)
-    elif effect := next((effect for pattern, effect in _LOST.items() if re.fullmatch(pattern, name)), None):
-        setting.unsupported(effect)
+    elif effects := matching(_LOST, name):
+        setting.unsupported(effects[0])
 
 
 def _drop_unset_class_limits(config: Config) -> None:

@@ -86,8 +86,7 @@ def fill_pool(layout: Layout, setting: Setting, purpose: str, name: str) -> Draf
         nodes = []
         for pattern in patterns:
             nodes += filter(None, _spelled_out(setting, pattern))
-            if len(nodes) > MOST_NODES:
-                raise setting.error(f"the host list is over the limit of {MOST_NODES:,} nodes")
+            setting.check_limit("the host list", len(nodes), MOST_NODES, "nodes")
         if expressions:
             found = f"it matches {listed(nodes, 100)} and any name that holds one of those" if nodes else "it is open"
             reason = f"Without --nodes the hosts of {setting.value} are not known for certain: {found}"

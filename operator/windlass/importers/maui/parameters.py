@@ -2,7 +2,7 @@
 
 import re
 
-from windlass.importers.source import Setting
+from windlass.importers.source import Setting, matching
 
 # Patterns for the whole name.
 _NOT_NEEDED = {
@@ -43,7 +43,7 @@ _LOST = {
 
 
 def is_known(name: str) -> bool:
-    return any(re.fullmatch(pattern, name) for pattern in (*_NOT_NEEDED, *_LOST))
+    return bool(matching(_NOT_NEEDED, name) or matching(_LOST, name))
 
 
 def dispose(name: str, setting: Setting) -> None:
@@ -51,7 +51,7 @@ def dispose(name: str, setting: Setting) -> None:
     if name in ("AMCFG", "BANKTYPE") and re.fullmatch(r"(?:TYPE=)?NONE", setting.value.upper()):
         setting.not_needed("there was no allocation manager")
         return
-    for table, settle in ((_NOT_NEEDED, setting.not_needed), (_LOST, setting.unsupported)):
-        for pattern, text in table.items():
-            if re.fullmatch(pattern, name):
-                settle(text)
+    for reason in matching(_NOT_NEEDED, name):
+        setting.not_needed(reason)
+    for effect in matching(_LOST, name):
+        setting.unsupported(effect)

@@ -5,7 +5,6 @@ from windlass.api.units import DAY
 from windlass.importers import values
 from windlass.importers.maui.reader import Config
 from windlass.importers.migration import Migration
-from windlass.importers.source import Setting
 
 _CREDENTIALS = {"USER": "user", "GROUP": "group", "ACCOUNT": "account", "QOS": "qos", "CLASS": "queue"}
 # Windlass's name for each component and factor, and Maui's spellings of it.
@@ -96,14 +95,10 @@ def _zero_weight(migration: Migration, *names: str) -> tuple[str, str] | None:
     return next(((f"{_STEMS[name][0]}WEIGHT", f"spec.priority.weights.{name}") for name in zero), None)
 
 
-def _stated(config: Config, stem: str, attribute: str) -> list[Setting]:
-    return [setting for section in config.sections[f"{stem}CFG"].values() for setting in section.all(attribute)]
-
-
 def _warn_of_inert(migration: Migration, config: Config, fair_share: bool) -> None:
     for stem, factor in _CREDENTIALS.items():
         noun = {"QOS": "QoS", "CLASS": "queue"}.get(stem, factor)
-        priorities = _stated(config, stem, "PRIORITY") + (migration.queue_priorities if stem == "CLASS" else [])
+        priorities = config.all(f"{stem}CFG", "PRIORITY") + (migration.queue_priorities if stem == "CLASS" else [])
         if zero := _zero_weight(migration, factor, "credentials"):
             for setting in priorities:
                 setting.warn(
@@ -111,7 +106,7 @@ def _warn_of_inert(migration: Migration, config: Config, fair_share: bool) -> No
                     f"To make them count, set {zero[1]} in the policy."
                 )
         share = f"fairShare{factor.title()}"
-        targets, zero = _stated(config, stem, "FSTARGET"), _zero_weight(migration, share, "fairShare")
+        targets, zero = config.all(f"{stem}CFG", "FSTARGET"), _zero_weight(migration, share, "fairShare")
         for setting in targets:
             if not fair_share:
                 setting.warn("FSPOLICY is off, so no fair-share target counted in Maui, and none counts here.")

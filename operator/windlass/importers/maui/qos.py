@@ -149,9 +149,8 @@ class _Diagnosis:
 
 def _define(migration: Migration, setting: Setting, name: str) -> None:
     table = migration.policy.spec.setdefault("qos", {})
-    if name not in table and len(table) >= MOST_QOS:
-        raise setting.error(f"the site is over the limit of {MOST_QOS} QoS names")
     table.setdefault(name, {})
+    setting.check_limit("the site", len(table), MOST_QOS, "QoS names")
 
 
 def define_qos(migration: Migration, config: Config) -> None:
@@ -161,9 +160,9 @@ def define_qos(migration: Migration, config: Config) -> None:
         _define(migration, section.first, name)
     for kind in ("USERCFG", "GROUPCFG", "ACCOUNTCFG", "CLASSCFG", "SYSCFG"):
         for section in config.sections[kind].values():
-            found = _read_list("", section)
-            for name in found.names if found else ():
-                assert found
+            if not (found := _read_list("", section)):
+                continue
+            for name in found.names:
                 _define(migration, found.setting, name[:253])
                 if name not in defined and name != DEFAULT:
                     found.setting.warn(f'No QOSCFG defines "{name}", so it has no priority and no limits.')

@@ -49,6 +49,10 @@ class Config:
             setting.replaced_by(found[-1].line)
         return found[-1] if found else None
 
+    def all(self, kind: str, attribute: str) -> list[Setting]:
+        """An attribute's settings in every section of a kind."""
+        return [setting for section in self.sections[kind].values() for setting in section.all(attribute)]
+
     @property
     def server_host(self) -> str | None:
         setting = self.one("RMHOST") or self.one("SERVERHOST")

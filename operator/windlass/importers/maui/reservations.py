@@ -11,7 +11,7 @@ from windlass.importers.draft import Draft
 from windlass.importers.maui.hostlist import fill_pool
 from windlass.importers.maui.reader import Config, Section
 from windlass.importers.migration import Migration
-from windlass.importers.source import Setting
+from windlass.importers.source import Setting, unreported
 
 _LISTS = {
     "USERLIST": "users",
@@ -151,12 +151,12 @@ def _dedicate(migration: Migration, pool: Draft, access: list[tuple[Setting, str
 
 
 def _period(section: Section) -> str:
-    setting = section.one("PERIOD")
-    word = setting.value.upper() if setting else "DAY"
-    period = next((name for name in ("DAY", "WEEK", "INFINITY") if word[:2] == name[:2]), None)
-    if setting and not period:
-        raise setting.error("expected DAY, WEEK or INFINITY")
-    return period or "DAY"
+    if not (setting := section.one("PERIOD")):
+        return "DAY"
+    for period in ("DAY", "WEEK", "INFINITY"):
+        if setting.value.upper()[:2] == period[:2]:
+            return period
+    raise setting.error("expected DAY, WEEK or INFINITY")
 
 
 def _translate(migration: Migration, name: str, section: Section) -> None:
@@ -198,9 +198,8 @@ def _translate(migration: Migration, name: str, section: Section) -> None:
 def translate_reservations(migration: Migration, config: Config) -> None:
     for name, section in config.sections["SRCFG"].items():
         _translate(migration, name, section)
-        for attribute, settings in section.attributes.items():
-            for setting in (setting for setting in settings if not setting.outcomes):
-                if attribute in _LOST:
-                    setting.unsupported(_LOST[attribute])
-                elif attribute in _NOT_NEEDED:
-                    setting.not_needed(_NOT_NEEDED[attribute])
+        for attribute, setting in unreported(section.attributes):
+            if attribute in _LOST:
+                setting.unsupported(_LOST[attribute])
+            elif attribute in _NOT_NEEDED:
+                setting.not_needed(_NOT_NEEDED[attribute])

@@ -10,6 +10,7 @@ from windlass.importers.maui.qos import define_qos, translate_qos_lists
 from windlass.importers.maui.reader import DEFAULT, Config
 from windlass.importers.maui.reservations import translate_reservations
 from windlass.importers.migration import Migration
+from windlass.importers.source import unreported
 
 _ALLOCATIONS = {"MINRESOURCE": "Pack", "CPULOAD": "Spread", "MAXBALANCE": "Spread"}
 
@@ -26,10 +27,9 @@ def _declare_classes(migration: Migration, config: Config) -> None:
                     setting.warn(f'The qmgr dump has no execution queue "{name}", so these settings were inert.')
         return
     declared = {name: section.first for name, section in classes.items()}
-    for section in config.sections["SRCFG"].values():
-        for setting in section.all("CLASSLIST"):
-            for name in filter(None, (word.strip("*!+-=") for word in values.words(setting.value, ",:"))):
-                declared.setdefault(name, setting)
+    for setting in config.all("SRCFG", "CLASSLIST"):
+        for name in filter(None, (word.strip("*!+-=") for word in values.words(setting.value, ",:"))):
+            declared.setdefault(name, setting)
     before = {setting: dict(setting.outcomes) for setting in declared.values()}
     migration.add_queues(declared)
     # Naming a queue is not all that these settings do, so each still has to be accounted for.
@@ -121,18 +121,15 @@ def _translate_administrators(migration: Migration, config: Config) -> None:
 def _account_for_default_class(migration: Migration, config: Config) -> None:
     classes = config.sections["CLASSCFG"]
     own = [classes.get(name) for name, queue in migration.queues.items() if not queue.get("routeTo")]
-    for name, settings in classes[DEFAULT].attributes.items() if DEFAULT in classes else ():
-        for setting in (setting for setting in settings if not setting.outcomes):
-            if not own:
-                setting.unsupported("the files define no queue to put it on: give --qmgr")
-            elif all(section and name in section.attributes for section in own):
-                setting.not_needed("every class has its own")
+    for name, setting in unreported(classes[DEFAULT].attributes) if DEFAULT in classes else ():
+        if not own:
+            setting.unsupported("the files define no queue to put it on: give --qmgr")
+        elif all(section and name in section.attributes for section in own):
+            setting.not_needed("every class has its own")
 
 
 def translate_maui(migration: Migration, config: Config) -> None:
-    host_lists = [
-        s for kind in ("SRCFG", "CLASSCFG") for x in config.sections[kind].values() for s in x.all("HOSTLIST")
-    ]
+    host_lists = config.all("SRCFG", "HOSTLIST") + config.all("CLASSCFG", "HOSTLIST")
     if len(host_lists) > MOST_HOST_LISTS:
         raise host_lists[MOST_HOST_LISTS].error(f"the file is over the limit of {MOST_HOST_LISTS} host lists")
     _declare_classes(migration, config)
@@ -146,7 +143,6 @@ def translate_maui(migration: Migration, config: Config) -> None:
     _translate_placement(migration, config)
     _translate_system_bounds(migration, config)
     _translate_administrators(migration, config)
-    for name, settings in config.parameters.items():
-        for setting in (setting for setting in settings if not setting.outcomes):
-            dispose(name, setting)
+    for name, setting in unreported(config.parameters):
+        dispose(name, setting)
     _account_for_default_class(migration, config)

@@ -1,8 +1,6 @@
 """Server and queue attributes that no field takes: why each is not needed, or what is lost with it."""
 
-import re
-
-from windlass.importers.source import Setting
+from windlass.importers.source import Setting, matching
 
 # Patterns for the whole attribute name.
 _NOT_NEEDED = {
@@ -56,14 +54,12 @@ _LOST = {
 }
 
 
-def dispose(name: str, settings: list[Setting]) -> None:
-    """Accounts for settings that no translation took. One that is in neither table is reported as unknown."""
-    for pattern, reason in _NOT_NEEDED.items():
-        for setting in settings if re.fullmatch(pattern, name) else ():
-            setting.not_needed(reason)
-    for pattern, effect in _LOST.items():
-        for setting in settings if re.fullmatch(pattern, name) else ():
-            if setting.value.lower() == "false":
-                setting.not_needed("it is off")
-            else:
-                setting.unsupported(effect)
+def dispose(name: str, setting: Setting) -> None:
+    """Accounts for a setting that no translation took. One that is in neither table is reported as unknown."""
+    for reason in matching(_NOT_NEEDED, name):
+        setting.not_needed(reason)
+    for effect in matching(_LOST, name):
+        if setting.value.lower() == "false":
+            setting.not_needed("it is off")
+        else:
+            setting.unsupported(effect)

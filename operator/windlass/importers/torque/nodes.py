@@ -36,8 +36,7 @@ def _names(source: Source, line: int, match: re.Match[str]) -> list[str]:
         return [stem]
     if int(low) > int(high):
         raise source.error(line, f"the range [{low}-{high}] runs backwards")
-    if int(high) - int(low) >= MOST_NODES:
-        raise source.error(line, f"the range [{low}-{high}] is over the limit of {MOST_NODES:,} nodes")
+    source.check_limit(line, f"the range [{low}-{high}]", int(high) - int(low) + 1, MOST_NODES, "nodes")
     return [f"{stem}{index:0{len(low)}}{tail}" for index in range(int(low), int(high) + 1)]
 
 
@@ -73,8 +72,7 @@ def read_nodes(source: Source) -> dict[str, Holder]:
                 assert earlier.setting
                 raise source.error(line, f'node "{name}" is on line {earlier.setting.line} already')
             nodes[name.lower()] = holder
-        if len(nodes) > MOST_NODES:
-            raise source.error(line, f"the file is over the limit of {MOST_NODES:,} nodes")
+        source.check_limit(line, "the file", len(nodes), MOST_NODES, "nodes")
     if not nodes:
         raise source.error(1, "there is no node in it: --nodes takes Torque's server_priv/nodes")
     return nodes

@@ -141,10 +141,8 @@ class _Reader:
         if not match or _ASSIGNMENT.match(rest) or (verb == "unset" and (kind == "server" or match.end() == len(rest))):
             names = self.active.get(kind, [])
         else:
-            names, rest = (
-                [name.partition("@")[0] for name in values.words(" ".join(match[0].split()))],
-                rest[match.end() :],
-            )
+            names = [name.partition("@")[0] for name in values.words(" ".join(match[0].split()))]
+            rest = rest[match.end() :]
         if kind != "server" and not (names and all(names)):
             raise self.source.error(self.line, f'expected the name of a {kind} after "{verb} {kind}"')
         return [""] if kind == "server" else names, rest

@@ -5,7 +5,7 @@ import re
 from windlass.importers import values
 from windlass.importers.draft import Draft
 from windlass.importers.migration import Migration
-from windlass.importers.source import MOST_ENTRIES, Setting
+from windlass.importers.source import MOST_ENTRIES, Setting, unreported
 from windlass.importers.torque import access, acl, resources
 from windlass.importers.torque.attributes import dispose
 from windlass.importers.torque.nodes import translate_nodes
@@ -189,9 +189,8 @@ def _translate_server(migration: Migration, server: Holder) -> None:
 
 def _account_for_the_rest(migration: Migration, dump: Dump) -> None:
     for holder in (dump.server, *dump.queues.values(), *dump.objects["sched"].values()):
-        for name, settings in holder.attributes.items():
-            if left := [setting for setting in settings if not setting.outcomes]:
-                dispose(name, left)
+        for name, setting in unreported(holder.attributes):
+            dispose(name, setting)
     for kind in ("hook", "pbshook", "resource"):
         for holder in dump.objects[kind].values():
             for setting in holder.settings():

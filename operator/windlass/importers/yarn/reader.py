@@ -124,8 +124,7 @@ class _Properties:
         self._source.note_characters(self._line, name + value)
         if not (name := name.strip()):
             raise self._source.error(self._line, "a <property> has no <name>")
-        if len(name) + len(value) > LONGEST_LINE:
-            raise self._source.error(self._line, f"the property is over the limit of {LONGEST_LINE:,} characters")
+        self._source.check_limit(self._line, "the property", len(name) + len(value), LONGEST_LINE, "characters")
         # In an ACL every space has a meaning.
         value = value if ".acl_" in name else value.strip()
         setting = self._source.add(self._line, f'{name.removeprefix(PREFIX)} = "{value}"', value)
@@ -147,8 +146,7 @@ def _grow(queue: YarnQueue, found: dict[str, Setting], queues: dict[str, YarnQue
             raise setting.error(f'"{clipped(name)}" is not a queue name: it holds a dot or a variable')
         if len(queue.lineage()) > DEEPEST_NESTING:
             raise setting.error(f"queues nest deeper than the limit of {DEEPEST_NESTING}")
-        if len(queues) > MOST_QUEUES:
-            raise setting.error(f"the file is over the limit of {MOST_QUEUES:,} queues")
+        setting.check_limit("the file", len(queues), MOST_QUEUES, "queues")
         queue.children.append(YarnQueue(f"{queue.path}.{name}", queue))
         _grow(queue.children[-1], found, queues)
 

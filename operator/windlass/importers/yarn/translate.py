@@ -46,11 +46,11 @@ def _declare(migration: Migration, tree: Tree) -> dict[YarnQueue, Draft]:
     """A queue goes by its short name, unless another has that too. Its path is always an alias."""
     queues = list(tree.root.descendants())
     uses = Counter([*(queue.short_name for queue in queues), *migration.queues])
-    unique = {q: uses[q.short_name] == 1 and q.short_name not in migration.queue_names for q in queues}
+    unique = {q: uses[q.short_name] == 1 and q.short_name not in migration.queue_names.taken for q in queues}
     legacy = {queue: queue.short_name if unique[queue] else queue.path for queue in queues}
     listings = {queue: queue.lineage()[1].settings["queues"] for queue in queues}
     for queue in queues:
-        if queue.path in migration.queues or queue.path in migration.queue_names:
+        if queue.path in migration.queues or queue.path in migration.queue_names.taken:
             raise listings[queue].error(f'another file has a queue "{queue.path}" too')
     migration.add_queues({legacy[queue]: listings[queue] for queue in queues})
     drafts = {queue: migration.queues[legacy[queue]] for queue in queues}
