@@ -243,7 +243,7 @@ class Availability:
             key = profile, room = self._profiles[node], share.room
             self._profiles[node] = made[key] = made.get(key) or profile.as_of(self._now).less(room, start, end)
 
-    def release_early(self, shares: NodeShares, start: float, end: float) -> None:
+    def free_early(self, shares: NodeShares, start: float, end: float) -> None:
         """A job that was to run until `end` will be gone by `start`."""
         self._too_long.clear()
         self._leftovers.clear()

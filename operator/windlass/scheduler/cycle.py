@@ -69,6 +69,6 @@ def schedule(
 
 def _take_turn(plan: Plan, turn: Turn) -> None:
     """Start, else preempt, else book. If the job just waits, then so do all later jobs of its bucket."""
-    outcome = plan.start(turn)
-    if outcome is True or plan.preempt(turn) or (plan.hold_limit(turn, *outcome) if outcome else plan.book(turn)):
+    started, limit, use = plan.start(turn)
+    if started or plan.preempt(turn) or (plan.book_limit(turn, limit, use) if limit else plan.book(turn)):
         plan.order.advance(turn)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from windlass.policy.limits import NO_USE, Rule, Tally, Terms, Use
-from windlass.scheduler.profile import Profile, make_profile, negative, plus
+from windlass.scheduler.profile import Profile, make_profile, plus
 
 # For each tally, the end and the use of each running job, by key.
 Holders = Mapping[Tally, Mapping[str, tuple[float, Use]]]
@@ -62,6 +62,3 @@ class Headroom:
     def book(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> None:
         for tally in {rule.tally for rule in rules}:
             self._profiles[tally] = self._profile(tally).less(use, start, end)
-
-    def release_early(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> None:
-        self.book(rules, negative(use), start, end)

@@ -2,9 +2,10 @@
 
 import math
 from bisect import bisect_left
+from typing import NamedTuple
 
 from windlass.api.policy import BackfillPolicy
-from windlass.policy.limits import JOBS, Rule, Tally, Use
+from windlass.policy.limits import JOBS, NO_USE, Rule, Tally, Use
 from windlass.policy.request import Request
 from windlass.policy.site import POLICY
 from windlass.scheduler import reasons
@@ -24,6 +25,17 @@ _SEARCH_BUDGET = 200_000
 _FEWEST_SEARCHES = 8
 # Past this many in a cycle, a job that a Reservation puts off is booked like any other, which ends the searching.
 _MOST_PUT_OFF_SEARCHES = 100
+
+
+class StartResult(NamedTuple):
+    """A job that did not start either breaks a limit or, if `limit` is None, found no nodes."""
+
+    started: bool
+    limit: Rule | None = None
+    use: Use = NO_USE  # What the job would count against that limit.
+
+
+_STARTED, _NO_NODES = StartResult(started=True), StartResult(started=False)
 
 
 class Plan:
@@ -81,18 +93,18 @@ class Plan:
 
     # Starting
 
-    def start(self, turn: Turn) -> tuple[Rule, Use] | bool:
-        """Starts the job if it can. Otherwise gives the limit that stops it and its use, or False if it lacks nodes."""
+    def start(self, turn: Turn) -> StartResult:
+        """Starts the job if its limits and the free nodes allow that now."""
         bucket, now = turn.bucket, self._now
         rules = bucket.terms.running
         if rules and (rule := self._headroom.exceeded(rules, bucket.use, now, now + bucket.duration)):
-            return rule, bucket.use
+            return StartResult(False, rule, bucket.use)
         if not (shares := self.availability.place_now(bucket.nodes, bucket.demand.request, bucket.duration)):
-            return False
+            return _NO_NODES
         if rules and (rule := self._headroom.exceeded(rules, use := use_of(shares), now, now + bucket.duration)):
-            return rule, use  # Nodes, memory and an exclusive job's CPUs are known only now.
+            return StartResult(False, rule, use)  # Its nodes, memory and exclusive CPUs are known only once placed.
         self._start(turn, shares)
-        return True
+        return _STARTED
 
     def _start(self, turn: Turn, shares: NodeShares) -> None:
         bucket = turn.bucket
@@ -141,7 +153,7 @@ class Plan:
 
     # Booking
 
-    def hold_limit(self, turn: Turn, rule: Rule, use: Use) -> bool:
+    def book_limit(self, turn: Turn, rule: Rule, use: Use) -> bool:
         """The first job that a limit blocks books its room there, or smaller jobs would keep it out for ever."""
         bucket, headroom = turn.bucket, self._headroom
         used = headroom.used(rule.tally)[rule.position]

@@ -13,7 +13,7 @@ from windlass.scheduler.headroom import Headroom
 from windlass.scheduler.jobs import NodeShares, Running, use_of
 from windlass.scheduler.order import QueueOrder, Turn
 from windlass.scheduler.placement import usable_cpus
-from windlass.scheduler.profile import minus, plus
+from windlass.scheduler.profile import minus, negative, plus
 from windlass.scheduler.state import Bucket, State
 
 # Finding the fewest victims is NP-hard. This many smaller sets are tried, which is all of them for nine candidates.
@@ -85,14 +85,14 @@ class Preemptions:
     def staying(self, guarantee: Guarantee) -> Use:
         return minus(self.headroom.used(guarantee.tally), self._leaving.get(guarantee.queue, NO_USE))
 
-    def release(self, victims: Iterable[Victim], availability: Availability, headroom: Headroom) -> None:
+    def free(self, victims: Iterable[Victim], availability: Availability, headroom: Headroom) -> None:
         for job, use, *_ in victims:
-            availability.release_early(job.shares, self.free_at, job.end)
+            availability.free_early(job.shares, self.free_at, job.end)
             rules = self.state.limits.terms(job.demand.credentials).running
-            headroom.release_early(rules, use, self.free_at, job.end)
+            headroom.book(rules, negative(use), self.free_at, job.end)
 
     def commit(self, victims: Sequence[Victim]) -> None:
-        self.release(victims, self.availability, self.headroom)
+        self.free(victims, self.availability, self.headroom)
         for victim in victims:
             del self.exposed[victim.job.job.key]
             self._leave(victim.job)
@@ -141,7 +141,7 @@ class Search:
     def _fit_without(self, victims: Sequence[Victim]) -> NodeShares | None:
         cycle, bucket, index = self._cycle, self._bucket, self._state.node_sets.index
         availability, headroom = cycle.availability.fork(), cycle.headroom.fork()
-        cycle.release(victims, availability, headroom)
+        cycle.free(victims, availability, headroom)
         among = self._open.union(index.get(share.node, -1) for victim in victims for share in victim.job.shares)
         shares = availability.place_at(bucket.nodes, bucket.demand.request, cycle.free_at, bucket.duration, among)
         if not shares or headroom.exceeded(bucket.terms.running, use := use_of(shares), *self._span):

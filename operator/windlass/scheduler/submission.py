@@ -192,11 +192,11 @@ class QueueRules:
             message = f'spec.image is required, since neither queue "{queue.name}" nor {POLICY} has defaults.image'
             raise Refusal("Invalid", message)
         credentials = credentials._replace(qos=choose_qos(site, credentials, ask.qos))
-        return Accepted(route, *self._fit(ask, credentials, bounds, defaults))
+        ask, demand = self._fit(ask, credentials, bounds)
+        return Accepted(route, ask, credentials, defaults, demand)
 
-    def _fit(
-        self, ask: Ask, credentials: Credentials, bounds: Bounds, defaults: JobDefaults
-    ) -> tuple[Ask, Credentials, JobDefaults, Demand]:
+    def _fit(self, ask: Ask, credentials: Credentials, bounds: Bounds) -> tuple[Ask, Demand]:
+        """Completes the request and works out its demand. Refuses a job that could not run on an idle cluster."""
         resources = ask.resources if ask.resources.has_shape else ask.resources.replace(nodes=1)
         resources = resources.replace(placement=resources.placement or self._placement(resources, credentials.queue))
         request = self._sized(make_request(resources), ask, credentials.queue)
@@ -225,7 +225,7 @@ class QueueRules:
             share = min(self.site.hosts[node].memory_per_cpu for node in nodes) * 7 // 8
             each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
             resources = self._within_namespace(resources.replace(memory_per_cpu=max(each, MIB)), ask, credentials.queue)
-            return self._fit(ask._replace(resources=resources), credentials, bounds, defaults)
+            return self._fit(ask._replace(resources=resources), credentials, bounds)
         counted = use[NODES] if request.divisible or request.most_nodes else request.pieces
         _check_bounds(bounds, request, counted, max(use[MEMORY], request.least_memory), use[GPUS])
         for rule in rules:
@@ -237,12 +237,7 @@ class QueueRules:
         widest = min(most[position] / amount for position, amount in each_node.items() if amount)
         request = make_request(resources, int(widest) if widest < request.pieces else None)
         request = request._replace(sizing=demand.request.sizing)
-        return (
-            ask._replace(resources=resources),
-            credentials,
-            defaults,
-            replace(demand, request=request, nodes=use[NODES], idle_use=use),
-        )
+        return ask._replace(resources=resources), replace(demand, request=request, nodes=use[NODES], idle_use=use)
 
     def _overheads_of(self, queue: str) -> dict[tuple[str, ...], Overhead]:
         if queue not in self._overheads:
