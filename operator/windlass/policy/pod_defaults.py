@@ -5,7 +5,7 @@ from functools import reduce
 from typing import TypeVar
 
 from windlass.api.node import container_loads
-from windlass.api.pod_defaults import PodDefaults, volumes_used_by
+from windlass.api.pod_defaults import PodDefaults
 from windlass.api.template import plain_path
 from windlass.policy.pod_size import Overhead
 from windlass.policy.site import POLICY, Site
@@ -47,7 +47,7 @@ def _merge(beneath: PodDefaults, top: PodDefaults) -> PodDefaults:
         kept = [container for container in getattr(beneath, field) if container["name"] not in moved]
         values[field] = _by_key(kept, getattr(top, field), lambda container: container["name"])
     merged = beneath.replace(**values)
-    used = {mount["name"] for mount in merged.volume_mounts}.union(*map(volumes_used_by, merged.containers))
+    used = merged.mounted_volumes()
     volumes = _by_key(beneath.volumes, top.volumes, lambda volume: volume["name"])
     return merged.replace(volumes=tuple(volume for volume in volumes if volume["name"] in used))
 

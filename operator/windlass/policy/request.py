@@ -120,10 +120,7 @@ def _shape(resources: Resources, most_nodes: int | None) -> Request:
             node_gpus=resources.gpus_per_node or 0,
             node_memory=resources.memory_per_node or 0,
         )
-    parts = (
-        tuple(_part(chunk, resources) for chunk in resources.chunks)
-        if resources.chunks
-        else (_part(resources, resources),)
-    )
+    chunks: tuple[Chunk | Resources, ...] = resources.chunks or (resources,)
+    parts = tuple(_part(chunk, resources) for chunk in chunks)
     scatter = resources.placement in ("Scatter", None)
     return Request(parts, sum(p.copies * p.cpus for p in parts), scatter, exclusive, None if scatter else most_nodes)

@@ -43,11 +43,6 @@ class Submission(NamedTuple):
     reservation: str | None = None
     priority: int = 0
 
-    def ask(self) -> Ask:
-        return Ask(
-            self.who, self.resources, self.walltime, qos=self.qos, reservation=self.reservation, priority=self.priority
-        )
-
 
 @dataclass(slots=True)
 class Outcome:
@@ -108,14 +103,16 @@ class Replay:
         first = None
         for outcome in self.outcomes:
             try:
-                self._queue_rules.submit(
-                    outcome.submission.queue, outcome.submission.ask(), self._unfinished.__getitem__
-                )
+                self._submit(outcome.submission)
             except Refusal as refusal:
                 first = first or refusal
             else:
                 return None
         return first
+
+    def _submit(self, job: Submission) -> Accepted:
+        ask = Ask(job.who, job.resources, job.walltime, qos=job.qos, reservation=job.reservation, priority=job.priority)
+        return self._queue_rules.submit(job.queue, ask, self._unfinished.__getitem__)[0]
 
     def _cycle(self, now: float) -> None:
         state = self._state
@@ -134,11 +131,10 @@ class Replay:
 
     def _arrive(self, number: int) -> None:
         outcome = self.outcomes[number]
-        job = outcome.submission
         if self._progress:
             self._progress()
         try:
-            outcome.accepted, _ = self._queue_rules.submit(job.queue, job.ask(), self._unfinished.__getitem__)
+            outcome.accepted = self._submit(outcome.submission)
         except Refusal as refusal:
             outcome.refusal = refusal
             return

@@ -71,10 +71,8 @@ def _oversubscribed(site: Site, queues: list[Queue], capacities: dict[str, Queue
     by_holder: dict[str | None, list[Queue]] = {}
     for queue in queues:
         if resource in capacities[queue.name].guarantee:
-            above = (holder.name for holder in site.chain(queue.name)[1:])
-            by_holder.setdefault(next((n for n in above if resource in capacities[n].guarantee), None), []).append(
-                queue
-            )
+            above = (q.name for q in site.chain(queue.name)[1:] if resource in capacities[q.name].guarantee)
+            by_holder.setdefault(next(above, None), []).append(queue)
     for holder, members in by_holder.items():
         for rivals in [members] if holder else _on_the_same_nodes(site, members):
             shares = [getattr(queue.spec.capacity.guarantee, resource) for queue in rivals]
