@@ -65,7 +65,7 @@ class Denied(Principals):
 
 
 class Access(Principals):
-    # A mistyped or emptied list must reach the webhook. Dropped by the API server, it would leave the queue open.
+    # The API server would drop a misspelt or null list, and so open the queue. Keep it for the webhook to refuse.
     model_config = ConfigDict(json_schema_extra=_keep_mistakes)
 
     match: Literal["Any", "All"] = doc(

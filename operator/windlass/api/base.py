@@ -32,7 +32,7 @@ def doc(description: str, default: object = None, **constraints: Any) -> Any:
 
 
 def rules(*pairs: tuple[str, str]) -> ConfigDict:
-    """CEL rules, each with its message. The API server holds them even for writers that skip the webhook."""
+    """CEL rules, each with its message. The API server enforces them even for writers that skip the webhook."""
     return ConfigDict(
         json_schema_extra={"x-kubernetes-validations": [{"rule": rule, "message": text} for rule, text in pairs]}
     )
@@ -84,7 +84,7 @@ class Model(BaseModel):
         return self.model_copy(update=changes)
 
     def compact(self) -> None:
-        """Shares the set of given fields with like objects. It is a third of a model's size, and never changes."""
+        """Saves memory: models with the same fields set share one `model_fields_set`, a third of a model's size."""
         object.__setattr__(self, "__pydantic_fields_set__", _shared_set(frozenset(self.model_fields_set)))
 
 
@@ -139,7 +139,7 @@ class Resource(Model):
 
     @classmethod
     def from_stored(cls, body: Json) -> Self:
-        """Reads an object from the API server, which may hold fields of a later release."""
+        """Reads an object from the API server, which may hold fields of a later version."""
         return cls.model_validate(body, extra="ignore")
 
     @classmethod

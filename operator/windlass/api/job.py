@@ -68,7 +68,7 @@ class Chunk(PerNode):
 class Resources(PerNode):
     model_config = rules(
         (
-            # It runs at every write of a status too, so it does without a list macro.
+            # The API server evaluates this on every status write too, so it avoids CEL's slower list macros.
             "(has(self.nodes) || has(self.ppn) ? 1 : 0) + (has(self.cpus) ? 1 : 0) + (has(self.ncpus) ? 1 : 0)"
             " + (has(self.chunks) ? 1 : 0) <= 1",
             "use one of nodes/ppn, cpus, ncpus and chunks",
@@ -236,7 +236,7 @@ class JobSpec(Model):
                 "set either script (shell text) or command (a list of arguments), or an image to run its entrypoint"
             )
         if self.runs_entrypoint:
-            # All of these are the work of a script that Windlass puts around the program, which it has to know.
+            # These need Windlass's wrapper script, which cannot wrap an entrypoint that only the image knows.
             needs = {name: getattr(self, name) for name in ("output", "login", "umask", "shell")}
             needs["a function in env"] = any(FUNCTION_VARIABLE.fullmatch(variable.name) for variable in self.env)
             for name in (name for name, value in needs.items() if value):

@@ -21,7 +21,7 @@ _LONG_NUMBER = re.compile(r"[0-9]{10,}")
 
 
 def stem(job_name: str, job_uid: str) -> str:
-    """Starts the names of a job's pods, Service and Secret. It is a DNS label, and differs for a job made anew."""
+    """The prefix of a job's pod, Service and Secret names: a DNS label that differs when a job's name is reused."""
     # Open MPI 4 reads the digits in a host name as a 32-bit number, so a longer run of them is broken up.
     name = _LONG_NUMBER.sub(lambda digits: "-".join(re.findall(".{1,8}", digits[0])), job_name.replace(".", "-"))
     name = name[:36].rstrip("-")

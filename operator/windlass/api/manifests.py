@@ -122,7 +122,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 
 def _count_values(value: object, budget: int) -> int:
-    """What is left of the budget. Aliases let a small file stand for a huge value."""
+    """Subtracts the number of nested values from the budget. YAML aliases let a small file stand for a huge value."""
     budget -= 1
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         if budget < 0:

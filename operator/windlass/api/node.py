@@ -1,4 +1,4 @@
-"""What the scheduler needs to know of a Kubernetes Node, and of what other people's pods ask of it."""
+"""What the scheduler needs to know of a Kubernetes Node, and of what the pods on it request."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

@@ -7,8 +7,8 @@ from pydantic import create_model
 from windlass.api.base import Model, doc
 from windlass.api.units import PositiveDuration
 
-# Component -> factor -> (default weight, what its value is). A priority or target that a site
-# states counts by default; factors that need no statement, but for queue time, are off.
+# Component -> factor -> (default weight, what its value is). Priorities and targets that a site sets count by
+# default. The factors that every job has anyway are off by default, except for queue time.
 FACTORS: dict[str, dict[str, tuple[float, str]]] = {
     "credentials": {
         "user": (1, "the user's priority"),

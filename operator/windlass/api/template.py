@@ -1,4 +1,4 @@
-"""The parts of a pod that a job may set. Whatever is not here would borrow the operator's rights."""
+"""The parts of a pod that a job may set. The operator creates the pod, so other fields could abuse its rights."""
 
 import posixpath
 import re

@@ -147,7 +147,7 @@ def _parse_time_field(value: object) -> float:
 
 
 def _check_years(moment: float) -> float:
-    # Windows and estimates are counted on from it, and no date after the year 9999 can be written.
+    # Reservation windows and estimates add to this time, and the sum must stay below datetime's year 9999.
     if not 0 <= moment < _YEAR_3000:
         raise ValueError("must lie in the years 1970 to 2999; for no bound, leave it out")
     return moment

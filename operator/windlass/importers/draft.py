@@ -12,7 +12,7 @@ from windlass.importers.source import MOST_ENTRIES, Setting
 
 @lru_cache(maxsize=4096)
 def _problem(kind: type[Resource], spec: str) -> str | None:
-    """Remembered, since a default gives many queues, nodes or users the same value."""
+    """Why the model refuses a spec, if it does. Cached, since a default gives many objects the same value."""
     try:
         parse(kind, {"spec": json.loads(spec)})
     except ManifestError as error:
@@ -58,7 +58,7 @@ class Draft:
         """Sets a field for a setting. A value that the model refuses makes the setting unsupported."""
         probe = Draft(self.kind, self.name)
         if self._prefix:
-            # Under any valid name a value is judged alike, so thousands of users can share one answer.
+            # Validation is the same under any valid name, so a placeholder lets all users share one cached answer.
             table, key = self._prefix
             probe = probe.entry(table, "NAME" if 0 < len(key) <= 253 and key.isprintable() else key)
         probe.set(path, value)
@@ -70,14 +70,14 @@ class Draft:
         return True
 
     def leave_unset(self, setting: Setting, path: str, reason: str, *, overrides: bool) -> None:
-        """For a value that an unset field says. It had an effect only if it kept another from being inherited."""
+        """Reports a value that equals leaving the field unset. It counts as translated if it overrides another."""
         if overrides:
             setting.translated(f"{self.field(path)} (unset, in place of the inherited value)")
         else:
             setting.not_needed(reason)
 
     def tighten(self, setting: Setting, path: str, value: int, tightest: Callable[[int, int], int] = min) -> bool:
-        """For a limit that several settings may give, all of which held."""
+        """Sets a limit that several settings may give. The old system enforced them all, so the tightest is kept."""
         earlier = self.get(path)
         return self.put(setting, path, value if earlier is None else tightest(earlier, value))
 

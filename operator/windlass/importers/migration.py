@@ -16,7 +16,7 @@ from windlass.importers.source import Setting
 MOST_QUEUES = MOST_RESERVATIONS = 2_000
 LARGEST_OUTPUT = 8 * 2**20
 _LARGEST_ANNOTATION = 250_000  # `kubectl apply` keeps a copy of the object in one.
-# kubectl removes what that copy has and the manifest lacks, even with --server-side. So the copy goes first.
+# Even with --server-side, kubectl removes the fields that are in that copy and not in the manifest. So delete it first.
 _HOW_TO_APPLY = (
     "Where an object exists already, plain `kubectl apply` can remove what the old files do not say, such as "
     "the policy's sharedStorage, defaults.image and uids. To keep it, save the manifests as site.yaml and run: "
@@ -77,7 +77,7 @@ class Migration:
         self._named_limits.append((setting, holder, kind, name, field, most))
 
     def settle_named_limits(self) -> None:
-        """Fails closed, by holding the limit everywhere. It waits for all other limits, so as to loosen none."""
+        """Applies each such limit in all queues, which is stricter. Call it last, so that it loosens no other limit."""
         for setting, holder, kind, name, field, most in self._named_limits:
             path, general = f"limits.{field}", f"limits.per{kind}.{field}"
             own = self.policy.entry(_TABLES[kind], name)

@@ -25,7 +25,7 @@ def _detail(setting: Setting) -> str:
 
 class Report(NamedTuple):
     settings: list[Setting]
-    notes: list[str]  # Warnings about no one line.
+    notes: list[str]  # Warnings that belong to no single line.
 
     @property
     def unsupported(self) -> list[Setting]:

@@ -1,4 +1,4 @@
-"""An input file and its settings. A setting carries its own fate, so that the report cannot miss one."""
+"""An input file and its settings. Each setting records what became of it, so that the report cannot miss one."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -155,7 +155,7 @@ class Source:
             self._misleading[line] = list(dict.fromkeys([*self._misleading.get(line, ()), *found]))
 
     def warn_of_unusual_spaces(self) -> None:
-        """Of those that the reader took for plain ones, between the words of a command or round a value."""
+        """Warns of Unicode spaces that a reader treated as plain ones, between a command's words or around a value."""
         for line, setting in {setting.line: setting for setting in reversed(self.settings)}.items():
             if spaces := [
                 c for c in self._misleading.get(line, ()) if c.isspace() and c not in self._kept.get(line, ())

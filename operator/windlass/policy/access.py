@@ -8,7 +8,7 @@ NO_HOST = "the credential names no submit host"
 
 
 def own_groups(who: Submitter) -> list[str]:
-    """Without those that Kubernetes gives everyone, or that carry a host or an id."""
+    """The user's groups, without those that Kubernetes gives everyone, or that carry a host or an id."""
     return [group for group in who.groups if not group.startswith(("system:", "windlass:"))]
 
 
@@ -40,7 +40,7 @@ def member(principals: Principals | None, who: Submitter) -> str | None:
 
 
 def _check_hosts_and_deny(acl: Access, who: Submitter) -> str | None:
-    """The rules that bind administrators too. Returns the one that fails."""
+    """Checks `deny` and `hosts`, which apply to administrators too. Returns the rule that refuses, if any."""
     if deny := acl.deny:
         # Leaving the host out of a credential must not be a way round a denial.
         if entry := next(filter(None, _matches(deny, who, without_host=True)), None):

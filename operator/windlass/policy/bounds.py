@@ -23,7 +23,7 @@ class Bounds(NamedTuple):
         return self.most[field].value if field in self.most else None
 
     def check(self, field: str, low: int | None, high: int | None = None) -> None:
-        """`low` and `high` differ where a job has unequal parts. None is a value that the job does not have."""
+        """`low` and `high` are the job's smallest and largest values, if its parts differ. None skips the check."""
         if low is None:
             return
         high = high or low
@@ -42,7 +42,7 @@ class Bounds(NamedTuple):
 
 
 def bounds_of(site: Site, queue: str) -> Bounds:
-    """The tightest along the queue's ancestry. The policy's bound counts where no queue there sets one."""
+    """The tightest bounds of the queue and its ancestors. The policy's bound applies where none of them sets one."""
     chain = site.chain(queue)
     own = [(holder.title, holder.spec.per_job) for holder in chain]
     # A destination may replace the policy's bound, so a routing queue does not apply it.

@@ -37,7 +37,7 @@ def capacity_of(site: Site, queue: str) -> QueueCapacity:
     capacity = QueueCapacity({}, {}, {})
     stated: set[str] = set()
     for holder in reversed(site.lineage(queue)):
-        # Percentages pass down from the nearest ancestor that states one; above that, they are of the queue's nodes.
+        # A percentage is of the nearest ancestor's amount. If no ancestor states one, it is of the queue's nodes.
         total = total_of(site, holder.name)
         spec = holder.spec.capacity
         whole = {r: most[r] if most[r] < math.inf else total[r] for r in RESOURCES}

@@ -20,7 +20,7 @@ def _is_misleading(character: str) -> bool:
 
 
 def misleading_characters(text: str) -> list[str]:
-    """Those that cannot be seen, or that pass for a space or for ASCII punctuation. Letters of any script are fine."""
+    """The characters that are invisible, or look like a space or ASCII punctuation. Letters of any script are fine."""
     return [] if text.isascii() else list(filter(_is_misleading, dict.fromkeys(text)))
 
 
@@ -29,5 +29,5 @@ def name_characters(characters: Sequence[str]) -> str:
 
 
 def reveal(text: str) -> str:
-    """As in "ann<U+00A0>lab"."""
+    """Spells out the misleading characters, as in "ann<U+00A0>lab"."""
     return text.translate({ord(each): f"<U+{ord(each):04X}>" for each in misleading_characters(text)})

@@ -25,7 +25,7 @@ def charged_group(site: Site, who: Submitter, asked: str | None) -> str:
             raise Refusal("GroupDenied", f'spec.group: {access.describe(who)} is not in group "{asked}"')
         return asked
     _, preferred = site.setting("users", who.user, "group")
-    # A group that the policy says something about comes first, or what it says would have no effect.
+    # A group with settings in the policy is preferred, since they apply only to the charged group.
     return next(iter([g for g in own if g == preferred] + [g for g in own if g in site.policy.groups] + own), "")
 
 

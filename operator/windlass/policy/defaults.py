@@ -7,7 +7,7 @@ from windlass.api.template import Template
 from windlass.api.terms import JobDefaults
 from windlass.policy.site import Site
 
-# Alternatives: a level that sets one hides both at the levels above it.
+# Pairs of fields that exclude each other. A queue that sets either inherits neither.
 _ALTERNATIVES = [("nodes", "cpus"), ("memory_per_cpu", "memory_per_node")]
 
 

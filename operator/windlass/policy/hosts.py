@@ -11,12 +11,12 @@ from windlass.api.units import MIB
 DEFAULT_GPU_RESOURCE = "nvidia.com/gpu"
 _CONTROL_PLANE_TAINTS = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 
-# Other people's pods take whole slots, but this much of a slot is shared out among the jobs' requests.
-# Otherwise one 10m pod would keep a full-node job off its node for ever.
+# The CPU requests of pods that are not jobs' are rounded up to whole slots, after ignoring this much of a slot, which
+# comes out of the jobs' own requests. Otherwise one 10m pod would keep a full-node job off its node for ever.
 _ABSORBED_SLOT = 0.25
 _LEAST_MEMORY_PER_CPU = 16 * MIB
 
-# CPUs, GPUs, bytes of memory and pods.
+# An amount of one node, free or taken: CPUs, GPUs, bytes of memory and pods, in this order.
 Room = tuple[int, ...]
 NO_ROOM: Room = (0, 0, 0, 0)
 
@@ -41,11 +41,11 @@ class Host(NamedTuple):
 
     @property
     def has_other_vendors_gpus(self) -> bool:
-        """A resource of any other name may be NVIDIA's, since sites and sharing plugins rename it."""
+        """Any unknown resource name counts as NVIDIA's, since sites and GPU-sharing plugins rename that one."""
         return self.gpu_resource.partition("/")[0].endswith(("amd.com", "intel.com", "habana.ai"))
 
     def room_beside(self, foreign: Load) -> Room:
-        """What other people's pods leave for jobs."""
+        """What is left for jobs beside the pods that Windlass does not manage."""
         if self.unavailable:
             return NO_ROOM
         slots_taken = math.ceil(foreign.get("cpu", 0) * self.slots / max(self.milli_cpus, 1) - _ABSORBED_SLOT)
@@ -54,7 +54,7 @@ class Host(NamedTuple):
 
 
 def memory_share(room: Room) -> int:
-    """The memory that a CPU brings when a job asks for none."""
+    """The memory that a job gets for each CPU if it asks for none."""
     return max(_LEAST_MEMORY_PER_CPU, room[2] // max(room[0], 1) // MIB * MIB)
 
 

@@ -1,4 +1,4 @@
-"""From the API server's word on who is asking, to a submitter with a host and POSIX ids. Nothing typed counts."""
+"""Builds a submitter, with a host and POSIX ids, from the authenticated user. The manifest has no say in it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +13,7 @@ Extra = Mapping[str, Sequence[str]]
 def _claims(groups: Sequence[str], extra: Extra, extra_key: str, group_key: str) -> list[str]:
     prefix = f"windlass:{group_key}:"
     from_groups = [group.removeprefix(prefix) for group in groups if group.startswith(prefix)]
-    # An impersonating login node sets the extra, and its word outranks a group.
+    # An impersonating login node sets the extra, which takes precedence over a group.
     return list(dict.fromkeys(extra.get(f"{GROUP}/{extra_key}") or from_groups))
 
 

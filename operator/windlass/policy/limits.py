@@ -1,4 +1,4 @@
-"""Every limit and guarantee that applies to a job, each tied to the tally that it watches."""
+"""Every limit and guarantee that applies to a job, each with the set of jobs (a tally) that it counts."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from windlass.policy.capacity import QueueCapacity, capacity_of
 from windlass.policy.credentials import Credentials
 from windlass.policy.site import POLICY, Site
 
-# What running jobs use, in this order.
+# What running jobs use: one amount for each of FIELDS, in that order.
 Use = tuple[int, ...]
 FIELDS = ("running_jobs", "cpus", "gpus", "nodes", "memory")
 JOBS, CPUS, GPUS, NODES, MEMORY = range(5)
@@ -24,7 +24,7 @@ Tally = tuple[str, ...]
 
 class Rule(NamedTuple):
     tally: Tally
-    position: int
+    position: int  # Of the limited amount in a Use, or _QUEUED for a limit on unfinished jobs.
     value: int
     source: str
     reason: str = "Limit"
@@ -49,11 +49,11 @@ class Guarantee(NamedTuple):
 
 
 class Terms(NamedTuple):
-    tallies: tuple[Tally, ...]
-    running: tuple[Rule, ...]
-    queued: tuple[Rule, ...]
+    tallies: tuple[Tally, ...]  # Every tally that the job counts in.
+    running: tuple[Rule, ...]  # Checked when it starts.
+    queued: tuple[Rule, ...]  # Checked when it enters a queue.
     guarantees: tuple[Guarantee, ...]  # Nearest queue first.
-    # The default limit on a user's jobs. It protects etcd and is no site's policy, so a replay counts only `queued`.
+    # The default limit on a user's jobs. It only protects etcd, so it is not in `queued` and the simulator skips it.
     backstop: Rule | None
 
 
@@ -73,7 +73,7 @@ def _nested_rules(limits: Limits | None, scope: Tally, source: str, who: Credent
 
 
 class LimitBook:
-    """Looks up, and keeps, the terms for each combination of credentials at a site."""
+    """Finds and caches the Terms (tallies, limits and guarantees) for each combination of credentials at a site."""
 
     def __init__(self, site: Site) -> None:
         self._site = site

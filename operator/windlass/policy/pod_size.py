@@ -8,7 +8,7 @@ from windlass.policy.hosts import Host
 
 
 class Overhead(NamedTuple):
-    """What a pod asks for beside the job's own container, and the least that it asks for while it starts."""
+    """What a pod's other containers request while the job runs, and the peak that its init containers request."""
 
     milli_cpus: int = 0
     memory: int = 0
@@ -34,7 +34,7 @@ NO_OVERHEAD = Overhead()
 
 
 class MemoryBounds(NamedTuple):
-    """What a namespace's LimitRanges and quotas allow. Memory that a job did not ask for is made to fit them."""
+    """What a namespace's LimitRanges and quotas allow. A job's default memory is adjusted to fit them."""
 
     least: int = 0
     most: int = LARGEST_MEMORY  # For one pod.
@@ -66,7 +66,7 @@ class PodSizing(NamedTuple):
         return NO_OVERHEAD
 
     def room_for_job(self, host: Host, cpus: int, memory: int) -> tuple[int, int]:
-        """Of the slots and memory that are free on a node, what the job's request may count on."""
+        """Takes the pod's overhead off a node's free slots and memory, and returns what is left for the job."""
         overhead = self.overhead_on(host)
         least = overhead.memory + (max(overhead.memory, self.bounds.least) if self.has_default_memory else 0)
         if cpus < _slots(overhead.starting_milli_cpus, host) or memory < max(least, overhead.starting_memory):
@@ -78,7 +78,7 @@ class PodSizing(NamedTuple):
         """The memory of the job's container, and the slots and memory that its pod takes beside it."""
         overhead = self.overhead_on(host)
         if self.has_default_memory:
-            # The job keeps at least as much as the overhead takes, or all of a share that is smaller.
+            # The overhead comes out of the job's share, but the job is never cut below the overhead's own size.
             memory = max(memory - overhead.memory, min(memory, overhead.memory))
             memory = self.bounds.clamp(memory, cpus, all_cpus, overhead.memory)
         slots = max(_slots(overhead.milli_cpus, host), _slots(overhead.starting_milli_cpus, host) - cpus)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 class Refusal(Exception):
     """`reason` is one word, for status and metrics. `message` names the rule, its value and the object that sets it.
 
-    A temporary refusal ends by itself, so a routing queue keeps the job and tries again.
+    A temporary refusal (a full or disabled queue) may pass, so a routing queue keeps the job and tries again.
     """
 
     def __init__(self, reason: str, message: str, *, temporary: bool = False) -> None:

@@ -16,8 +16,8 @@ class Part(NamedTuple):
     copies: int
     cpus: int
     gpus: int = 0
-    # None is each CPU's share of its node. A fraction is an exact part of the whole job's memory: rounded either way,
-    # the parts would add up to more than a maximum or less than a minimum that the job meets.
+    # For each piece. None means each CPU's share of its node. A Fraction is a part of the whole job's memory, kept
+    # exact because rounded parts could add up to more than a maximum, or less than a minimum, that the job meets.
     memory: int | Fraction | None = None
     properties: frozenset[str] = frozenset()
     host: str | None = None
@@ -25,7 +25,7 @@ class Part(NamedTuple):
     threads: int | None = None
 
     def suits(self, host: Host) -> bool:
-        # Users name a host as they always did, which may be without its domain.
+        # As in PBS, a host may be named without its domain.
         named = self.host is None or self.host in (host.name, host.name.partition(".")[0])
         return named and self.properties <= host.properties
 
@@ -36,7 +36,7 @@ class Request(NamedTuple):
     scatter: bool = False
     exclusive: bool = False
     most_nodes: int | None = None
-    # A cpus request is pieces of one CPU, and takes these once on each node that it uses.
+    # True for a `cpus` request: pieces of one CPU, plus node_gpus and node_memory once on each node that it uses.
     divisible: bool = False
     node_gpus: int = 0
     node_memory: int = 0

@@ -55,7 +55,7 @@ def windows(spec: ReservationSpec, now: float) -> list[Window]:
 
 
 def closed_windows(spec: ReservationSpec, now: float) -> list[Window]:
-    """When its nodes are closed to other jobs. Past the horizon, a recurring reservation counts as unbroken."""
+    """When its nodes are closed to other jobs. Past HORIZON, a recurring reservation counts as always on."""
     found = windows(spec, now)
     last = math.inf if spec.until is None else spec.until
     horizon = max(now, spec.start or now) + HORIZON

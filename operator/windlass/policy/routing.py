@@ -36,7 +36,7 @@ def entry_queue(site: Site, who: Submitter, asked: str | None) -> tuple[Queue, s
 
 
 def check_entry(site: Site, queue: Queue, who: Submitter, *, routed: bool, entering: bool = True) -> list[str]:
-    """What a queue asks of every job, whatever its size. `entering` is false for a job that is already in it."""
+    """The checks that do not depend on a job's size. `entering` is false for a job that is already in the queue."""
     passed = access.check_submit(site, queue.name, who)
     if children := site.children.get(queue.name):
         raise Refusal("NotALeaf", f'queue "{queue.name}" has children, and only they take jobs: {listed(children)}')
@@ -59,14 +59,14 @@ def check_started(site: Site, queue: str) -> None:
 
 
 def _shortened(message: str) -> str:
-    """The cause stands at the end, after the routing queues that led to it."""
+    """Cuts out the middle, since the cause is at the end, after the routing queues that led to it."""
     return message if len(message) <= 400 else f"{message[:100]} ... {message[-300:]}"
 
 
 def first_destination(site: Site, path: tuple[str, ...], enter: Callable[[Queue], T]) -> T:
-    """What `enter` gives for the first destination of the routing queue at the end of `path` that it does not refuse.
+    """Calls `enter` on each destination of the last queue in `path`, and returns the first result that is no refusal.
 
-    If all refuse, so does this, with each one's reason; for the time being if any of them may yet relent.
+    If all refuse, raises a Refusal with each one's reason. It is temporary if any of theirs is.
     """
     refusals = []
     for name in site.queue(path[-1]).spec.route_to or ():

@@ -25,11 +25,11 @@ def _natural(name: str) -> list[str]:
 
 
 class Site:
-    """Never changes once made, so whatever is worked out from it can be kept.
+    """Never changes once made, so whatever is computed from it can be cached.
 
     `nodes` is None when they are not known, as when manifests are checked without a cluster.
-    `unreadable` maps the title of each stored object that fails validation to the reason. What depends on such an
-    object is closed, because its ACL or limit is unknown.
+    `unreadable` maps the title of each stored object that fails validation to the reason. A queue that depends on such
+    an object refuses jobs, because its ACL or limit is unknown.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Site:
             raise Refusal("BrokenPolicy", f"{title} cannot be read: {self.unreadable[title]}")
 
     def chain(self, name: str) -> tuple[Queue, ...]:
-        """The queue and its ancestors, nearest first. A broken chain closes the queue."""
+        """The queue and its ancestors, nearest first. Raises a Refusal if a parent is missing or the tree invalid."""
         if name not in self._chains:
             chain = [self.queue(name)]
             while parent := chain[-1].spec.parent:
@@ -108,7 +108,7 @@ class Site:
         return self._chains[name]
 
     def lineage(self, name: str) -> tuple[Queue, ...]:
-        """As `chain`, for jobs that already run: they count even if their queue is broken or gone."""
+        """As `chain`, but never raises: running jobs still count when their queue is broken or deleted."""
         try:
             return self.chain(name)
         except Refusal:

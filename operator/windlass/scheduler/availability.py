@@ -17,18 +17,18 @@ from windlass.scheduler.placement import Listed, place, usable_cpus
 from windlass.scheduler.profile import Profile, negative
 from windlass.scheduler.ranking import Domain, Ranking
 
-_WORTH_SUMMING = 4  # Nodes with a free CPU.
+_WORTH_SUMMING = 4  # With fewer nodes that have a free CPU, a scan is cheaper than keeping a _Leftover.
 _MOST_LEFTOVERS = 16
 
 
 def _closed_until(windows: Sequence[Window], start: float, end: float) -> float | None:
-    """The end of the last window within the span, if there is one."""
+    """The end of the last window that overlaps the time from start to end, if there is one."""
     position = bisect_left(windows, end, key=itemgetter(0))
     return windows[position - 1][1] if position and windows[position - 1][1] > start else None
 
 
 class _Leftover(NamedTuple):
-    """Bounds on what is free now for a duration, or longer. They spare most jobs a scan of nodes that are draining."""
+    """Upper bounds on what a job of this duration, or longer, can have now. A job above them needs no node scan."""
 
     duration: float
     cpus: int
@@ -55,6 +55,8 @@ def _closest(longest_first: Iterable[_Leftover], duration: float) -> _Leftover |
 
 
 class Availability:
+    """A node is its position in `hosts`. Each has a Profile, from which starts and bookings subtract."""
+
     def __init__(
         self,
         hosts: Sequence[Host],
@@ -69,7 +71,7 @@ class Availability:
         self._profiles = list(profiles)
         self._free_cpus = list(free_cpus)
         self._rankings: dict[Domain, Ranking] = {}
-        # Room only shrinks during a cycle, so a request that did not fit for some time will not fit for longer.
+        # The shortest duration for which each request did not fit. Room only shrinks, so longer ones fail too.
         self._too_long: dict[tuple[NodeSet, Domain, Request], float] = {}
         self._leftovers: dict[tuple[NodeSet, Domain], list[_Leftover]] = {}
         self._openings: dict[tuple[int, float, float], float] = {}
@@ -84,7 +86,7 @@ class Availability:
         return profile
 
     def rooms(self, nodes: NodeSet, start: float, end: float) -> Callable[[int], Room]:
-        """What a job could have of each node from start to end."""
+        """A function that gives, for a node, what stays free on it from start to end."""
         closed, profiles = nodes.closed, self._profiles
         known: dict[Profile, Room] = {}
 
@@ -98,7 +100,7 @@ class Availability:
         return room
 
     def _opening(self, windows: Sequence[Window], start: float, duration: float) -> float:
-        """The first gap between the windows that is long enough. A reservation's nodes share the answer."""
+        """When the first long enough gap between the windows begins. Cached, as many nodes have the same windows."""
         key = (id(windows), start, duration)
         if key not in self._openings:
             while start < math.inf and (until := _closed_until(windows, start, start + duration)) is not None:
@@ -161,13 +163,13 @@ class Availability:
     def _earliest_in(
         self, nodes: NodeSet, domain: Domain, request: Request, start: float, duration: float, before: float
     ) -> tuple[float, NodeShares] | None:
-        """Sweeps forward through the times at which some node may have more to give."""
-        usable: dict[int, int] = {}  # A node's figure may have fallen since, but it has not risen.
+        """Tries, in order, each time at which a node of the domain may have more room, until the request fits."""
+        usable: dict[int, int] = {}  # Each node's usable CPUs when last checked: an upper bound on them now.
         total = 0
         due: Iterable[int] = domain.nodes
         due_at: dict[float, list[int]] = defaultdict(list)
         if start == self._now:
-            # On a busy cluster most nodes are too full to give anything before their next step.
+            # On a busy cluster most nodes are full, and need no check until a job on them ends.
             least, free_cpus, profiles = min(part.cpus for part in request.parts), self._free_cpus, self._profiles
             due = []
             for node in domain.nodes:
@@ -197,7 +199,7 @@ class Availability:
     def _outlooks(
         self, nodes: NodeSet, due: Iterable[int], request: Request, start: float, duration: float
     ) -> Iterator[tuple[int, tuple[int, float]]]:
-        """Each node with its outlook, which is worked out once for nodes that the request cannot tell apart."""
+        """Each node with its `_outlook`, which is computed once for nodes that are alike for this request."""
         names_hosts = any(part.host for part in request.parts)
         known: dict[object, tuple[int, float]] = {}
         for node in due:
@@ -210,7 +212,7 @@ class Availability:
             yield node, outlook
 
     def _outlook(self, nodes: NodeSet, node: int, request: Request, start: float, duration: float) -> tuple[int, float]:
-        """The CPUs that a node can give over the span, and the next start at which it might give more."""
+        """The CPUs that the request can use on a node from `start`, and the next start that might offer more."""
         windows = nodes.closed.get(node)
         if windows and (opening := self._opening(windows, start, duration)) > start:
             return 0, opening
@@ -223,7 +225,7 @@ class Availability:
             if not usable_cpus(request, host, step):
                 return 0, over
         if cpus and windows and (later := bisect_right(windows, start, key=itemgetter(0))) < len(windows):
-            # A later span may run into the next window, and then the node is worth another look when that ends.
+            # A later start may overlap the next reservation window, so check the node again when that ends.
             may_rise = min(may_rise, windows[later][1])
         return cpus, may_rise
 
@@ -244,7 +246,7 @@ class Availability:
             self._profiles[node] = made[key] = made.get(key) or profile.as_of(self._now).less(room, start, end)
 
     def free_early(self, shares: NodeShares, start: float, end: float) -> None:
-        """A job that was to run until `end` will be gone by `start`."""
+        """Gives back the nodes of a preempted job, which was to run until `end` and will be gone by `start`."""
         self._too_long.clear()
         self._leftovers.clear()
         for share in shares:

@@ -15,7 +15,7 @@ from windlass.scheduler.state import State
 
 @contextmanager
 def _without_collection() -> Iterator[None]:
-    """A long line's turns all die with the cycle, yet making them would set off a collection of the whole heap."""
+    """Pauses garbage collection. A cycle's many short-lived objects would set off scans of the whole heap."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -36,8 +36,8 @@ def schedule(
 ) -> Decisions:
     """Decides what starts, what is preempted, and why the rest waits. Equal snapshots give equal decisions.
 
-    The cycle ends early at `most_starts`, or with `starts_only` once no further job could start. It then says nothing
-    of the jobs that it did not reach.
+    The cycle ends early at `most_starts`, or with `starts_only` once no further job could start. The jobs that it did
+    not reach then get no decision.
     """
     backfill = backfill or snapshot.site.policy.backfill
     strict, shortest_first = backfill.mode == "None", backfill.order == "ShortestFirst"
@@ -56,19 +56,19 @@ def schedule(
         else:
             _take_turn(plan, turn)
 
-    # 2. If the policy says so, the jobs behind the bookings are tried shortest first.
+    # 2. With ShortestFirst, step 1 set aside the jobs that can only backfill. Try them by run time.
     for turn in plan.order.shortest_first(behind) if behind else ():
         if len(starts) >= most_starts or (starts_only and plan.is_settled()):
             return plan.cut_short()
         _take_turn(plan, turn)
 
-    # 3. Jobs that were overtaken gain priority for it.
+    # 3. Count how often backfill overtook each waiting job, which can raise its priority.
     plan.count_bypasses()
     return plan.decisions
 
 
 def _take_turn(plan: Plan, turn: Turn) -> None:
-    """Start, else preempt, else book. If the job just waits, then so do all later jobs of its bucket."""
+    """Starts the job, else preempts for it, else books for it. If none works, its bucket's later jobs wait too."""
     started, limit, use = plan.start(turn)
     if started or plan.preempt(turn) or (plan.book_limit(turn, limit, use) if limit else plan.book(turn)):
         plan.order.advance(turn)

@@ -13,14 +13,14 @@ class Start(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """The message holds nothing that changes from cycle to cycle, so that writing it to a status stays rare."""
+    """Why a job waits. The message holds nothing that changes each cycle, or every cycle would rewrite the status."""
 
     reason: str
     message: str
 
 
 class Booking(NamedTuple):
-    """A blocked job's hold on nodes, or on room under a limit, from a time that nothing behind it may delay."""
+    """Nodes, or room under a limit, set aside for a blocked job from `start`. No job behind it may delay that."""
 
     wait: Reason
     start: float
@@ -38,5 +38,5 @@ class Decisions(NamedTuple):
     bookings: dict[str, Booking]
     waits: dict[Demand, Reason]  # For a bucket's jobs that neither start nor have a booking.
     preemptions: list[Preemption]
-    claims: set[str]  # For `State.claims` in the next cycle.
-    bypasses: dict[str, int]  # To be added to `State.bypassed`.
+    claims: set[str]  # The waiting jobs for which others are being preempted: the next cycle's `State.claims`.
+    bypasses: dict[str, int]  # How many backfilled jobs overtook each job, to be added to `State.bypassed`.

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from windlass.policy.limits import NO_USE, Rule, Tally, Terms, Use
 from windlass.scheduler.profile import Profile, make_profile, plus
 
-# For each tally, the end and the use of each running job, by key.
+# Tally -> the key of a running job that counts in it -> when that job ends, and what it uses.
 Holders = Mapping[Tally, Mapping[str, tuple[float, Use]]]
 
 
 class Headroom:
-    """A tally gets a profile, of minus its use, only once something is booked on it. Until then a sum will do."""
+    """Keeps each tally's use as a sum, and builds its Profile only when a later time matters.
+
+    A Profile holds what is free, and one tally may have several limits, so these hold the use as a negative amount.
+    """
 
     def __init__(self, used: Mapping[Tally, Use], holders: Holders, now: float) -> None:
         self._used = dict(used)
@@ -31,8 +34,8 @@ class Headroom:
 
     def _profile(self, tally: Tally) -> Profile:
         if tally not in self._profiles:
-            releases = [*self._holders.get(tally, {}).values(), *self._started.get(tally, ())]
-            self._profiles[tally] = make_profile(NO_USE, releases).as_of(self._now)
+            endings = [*self._holders.get(tally, {}).values(), *self._started.get(tally, ())]
+            self._profiles[tally] = make_profile(NO_USE, endings).as_of(self._now)
         return self._profiles[tally]
 
     def exceeded(self, rules: Iterable[Rule], use: Use, start: float, end: float) -> Rule | None:

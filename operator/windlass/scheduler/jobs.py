@@ -10,20 +10,20 @@ from windlass.policy.limits import Use
 from windlass.policy.request import Request
 from windlass.policy.restrictions import Restriction
 
-# When a job without walltime ends. It is finite, so that a job blocked by one can still hold its place in line.
+# The end time of a job without walltime. It is finite, so that a job that waits for its nodes can still book them.
 NEVER = 1e12
 
 
 @dataclass(frozen=True, slots=True)
 class Demand:
-    """All that the cycle knows of a job, but for its age. Jobs with equal demands are judged together."""
+    """All that the cycle knows of a job except its age. Waiting jobs with equal demands form one Bucket."""
 
     credentials: Credentials
     groups: tuple[str, ...]
     request: Request
     walltime: int | None
-    nodes: int = 1  # The fewest that could hold it.
-    priority: int = 0  # The owner's own.
+    nodes: int = 1  # The fewest nodes that could hold it.
+    priority: int = 0  # The job's spec.priority, which orders only its owner's jobs.
     rerunnable: bool = True
     reservation: str | None = None  # It runs only inside this one.
     admitted_by: frozenset[str] = frozenset()  # The reservations whose nodes it may use.
@@ -41,7 +41,7 @@ class Demand:
 
     @property
     def longest_run(self) -> int | None:
-        """How long it may hold its nodes, but for the time that every job gets for starting and stopping."""
+        """How long it may hold its nodes, not counting the time that every job gets for starting and stopping."""
         return self.walltime and self.walltime + self.extra_kill_delay
 
     @property
@@ -50,7 +50,7 @@ class Demand:
 
 
 class Waiting(NamedTuple):
-    """Sorts in order of submission."""
+    """A job's identity and age. It sorts in order of submission."""
 
     since: float
     number: int

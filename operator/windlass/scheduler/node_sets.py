@@ -16,10 +16,10 @@ from windlass.scheduler.ranking import Domain, Ranking
 
 @dataclass(frozen=True, eq=False)
 class NodeSet:
-    domains: tuple[Domain, ...]
-    lane: int  # Queues with the same nodes share a lane, and backfill depth is counted in each lane.
+    domains: tuple[Domain, ...]  # A job is placed within one of these. They are tried in order.
+    lane: int  # Numbers the queue's set of nodes. Queues with the same nodes share a lane, and its backfill depth.
     closed: dict[int, list[Window]]  # When reservations keep these jobs off a node.
-    closed_by: tuple[str, ...]
+    closed_by: tuple[str, ...]  # The names of those reservations.
 
     @cached_property
     def members(self) -> list[int]:
@@ -59,7 +59,10 @@ class EmptyCluster:
 
 
 class NodeSets:
-    """Good for one Site, and for about a day from `now`, which is where reservations' windows are listed from."""
+    """Finds and caches each demand's NodeSet. Make a new one when the Site changes, or about a day after `now`.
+
+    The age matters because reservations' windows are listed from `now`.
+    """
 
     def __init__(self, site: Site, now: float, overhead: float = 0) -> None:
         self.site = site

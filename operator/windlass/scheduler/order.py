@@ -11,14 +11,14 @@ from windlass.scheduler.jobs import Waiting
 from windlass.scheduler.profile import plus
 from windlass.scheduler.state import Bucket, State
 
-# Tiers come before priority: that is how borrowed capacity goes back to a queue under its guarantee.
+# Jobs are ordered by tier first, and then by priority. So a queue under its guarantee gets back what others borrowed.
 PREEMPTING, GUARANTEED, UNDER_GUARANTEE, BORROWING = range(4)
 
 Rank = tuple[Any, ...]
 
 
 class Turn(NamedTuple):
-    """Sorts in the order of the line."""
+    """One job's place in the queue order, by which turns sort. The job is `bucket.jobs[position]`."""
 
     tier: int
     rank: Rank
@@ -38,7 +38,7 @@ def _last_to_first(turns: list[Turn]) -> list[Turn]:
 
 
 class QueueOrder:
-    """Holds only the first job of each bucket. The next joins when `advance` asks for it."""
+    """Yields the waiting jobs in order. It holds one job of each bucket, and `advance` adds that bucket's next."""
 
     def __init__(self, state: State, headroom: Headroom, now: float) -> None:
         self._state = state
@@ -47,20 +47,20 @@ class QueueOrder:
         self._promised: dict[Tally, Use] = {}
         self._yields_to: dict[Bucket, Rank] = {}
         self._shortest_first = False
-        self.exhausted: set[Bucket] = set()  # Those whose jobs have all had their turn.
-        self._claimants: dict[Bucket, Waiting] = {}  # The youngest in each bucket.
+        self.exhausted: set[Bucket] = set()  # The buckets whose jobs have all had their turn.
+        self._claimants: dict[Bucket, Waiting] = {}  # Each bucket's youngest job for which others are preempted.
         for bucket, job in filter(None, map(state.waiting, state.claims)):
             self._claimants[bucket] = max(job, self._claimants.get(bucket, job))
         self.ousted = {bucket for bucket, _ in filter(None, map(state.waiting, state.ousted))}
         for buckets in state.self_ordered():
-            by_queue = sorted(buckets, key=lambda c: (c.demand.credentials.queue, -c.demand.priority))
-            for _, in_queue in groupby(by_queue, lambda c: c.demand.credentials.queue):
+            by_queue = sorted(buckets, key=lambda b: (b.demand.credentials.queue, -b.demand.priority))
+            for _, in_queue in groupby(by_queue, lambda b: b.demand.credentials.queue):
                 self._apply_own_priorities(in_queue)
         self._firsts = _last_to_first([self.turn(bucket, 0) for bucket in state.buckets.values()])
-        self._heap: list[Turn] = []  # Those that join later.
+        self._heap: list[Turn] = []  # The turns that are added during the cycle.
 
     def _apply_own_priorities(self, buckets: Iterator[Bucket]) -> None:
-        """A job steps back behind its owner's more urgent ones. None steps forward, so other users never lose."""
+        """Moves a job behind its owner's jobs of higher spec.priority. None moves forward, so no other user loses."""
         last: Rank | None = None
         for _, equals in groupby(buckets, lambda bucket: bucket.demand.priority):
             level = list(equals)
@@ -77,7 +77,7 @@ class QueueOrder:
         return plus(self._headroom.used(guarantee.tally), self._promised.get(guarantee.tally, NO_USE))
 
     def within_guarantee(self, bucket: Bucket, use: Use | None = None) -> bool:
-        """Whether the bucket's next job fits in its queue's guarantee, beside those that have been promised room."""
+        """Whether the bucket's next job fits in its queue's guarantee, counting running jobs and bookings."""
         return any(g.covers(self._taken(g), use or bucket.use) for g in bucket.terms.guarantees[:1])
 
     def promise(self, bucket: Bucket, use: Use) -> None:
@@ -102,7 +102,7 @@ class QueueOrder:
     def turn(self, bucket: Bucket, position: int) -> Turn:
         job = bucket.jobs[position]
         rank = self.rank(bucket, job)
-        # A job is reached only through the older ones of its bucket, so these go ahead with it.
+        # A bucket's jobs get their turns oldest first, so the ones older than a preempting job share its tier.
         claims = self._claimants and bucket in self._claimants and job <= self._claimants[bucket]
         tier = PREEMPTING if claims else self.tier(bucket) if bucket.terms.guarantees else BORROWING
         return Turn(tier, (bucket.run_time, *rank) if self._shortest_first else rank, bucket, position)
@@ -118,7 +118,7 @@ class QueueOrder:
                 yield turn
 
     def shortest_first(self, turns: list[Turn]) -> Iterator[Turn]:
-        """Lines these jobs up again by run time. Guarantees still come first."""
+        """Orders these jobs again, by run time. Guarantees still come first."""
         self._shortest_first = True
         self._firsts = _last_to_first([Turn(t.tier, (t.bucket.run_time, *t.rank), t.bucket, t.position) for t in turns])
         return iter(self)

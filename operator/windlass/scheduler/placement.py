@@ -12,7 +12,7 @@ from windlass.policy.hosts import Host, Room
 from windlass.policy.request import Part, Request
 from windlass.scheduler.jobs import NodeShares, Share
 
-# Packing unequal pieces is NP-hard. The search goes back on its choices this many times before it gives up.
+# Packing unequal pieces is NP-hard. The search backtracks this many times before it gives up.
 _MOST_RETRIES = 200
 
 
@@ -21,7 +21,7 @@ class Candidates(Protocol):
         """Nodes in the order in which to use them. Those with fewer free CPUs may be left out."""
 
     def largest(self) -> Iterable[tuple[int, int]]:
-        """A bound on a node's free CPUs, and the node; the highest bound first."""
+        """Pairs of an upper bound on a node's free CPUs and the node, with the highest bound first."""
 
 
 class Listed(NamedTuple):
@@ -54,7 +54,7 @@ def copies_that_fit(request: Request, part: Part, host: Host, room: Room) -> int
 
 
 def usable_cpus(request: Request, host: Host, room: Room) -> int:
-    """The most that a node could give the request. Exact for equal parts, and otherwise never too low."""
+    """The most CPUs that the request could use on a node. Exact for equal parts, and otherwise an upper bound."""
     cpus = 0
     for part in request.parts:
         copies = copies_that_fit(request, part, host, room)
@@ -85,7 +85,7 @@ class _Placer(NamedTuple):
         return self.candidates.preferred(cpus, self.request.exclusive)
 
     def roomiest(self, part: Part) -> Iterator[tuple[int, int]]:
-        """Each node with the copies that it holds, the most first. Memory or a booking may limit them."""
+        """Each node with how many copies of the part fit on it, the most first. Memory or a booking may limit that."""
         seen: list[tuple[int, int, int]] = []
         for order, (cpus, node) in enumerate(self.candidates.largest()):
             while seen and -seen[0][0] >= cpus // part.cpus:
@@ -98,7 +98,7 @@ class _Placer(NamedTuple):
         yield from ((node, -fewer) for fewer, _, node in sorted(seen))
 
     def scatter(self) -> _Assignment | None:
-        """A matching of pieces to distinct nodes. One is found whenever one exists."""
+        """Puts each piece on a node of its own. This is bipartite matching, so it finds a way whenever one exists."""
         parts = self.request.parts
         if len(parts) == 1:
             (part,) = parts
@@ -133,7 +133,7 @@ class _Placer(NamedTuple):
         return None
 
     def gather(self) -> _Assignment | None:
-        """Equal pieces on as few nodes as have room: the largest first, and the rest where it fits best."""
+        """Equal pieces on as few nodes as have room: fills the roomiest, and puts the rest where it fits best."""
         (part,) = self.request.parts
         chosen: _Assignment = {}
         left = part.copies
@@ -247,7 +247,7 @@ class _Placer(NamedTuple):
 def place(
     request: Request, hosts: Sequence[Host], candidates: Candidates, room: Callable[[int], Room]
 ) -> NodeShares | None:
-    """All of the request or nothing. The shares follow the order of its parts, so the first part is the head."""
+    """Places all of the request or nothing. The shares are in the order of its parts, so the head node is first."""
     placer = _Placer(request, hosts, candidates, room)
     chosen = placer.assign()
     if chosen is None or (request.most_nodes is not None and len(chosen) > request.most_nodes):

@@ -19,12 +19,12 @@ from windlass.scheduler.preemption import Preemptions, Search, Victim, may_preem
 from windlass.scheduler.state import Bucket, State
 
 CONSERVATIVE_DEPTH = 1000
-# A search for victims looks at every node and running job, and a cycle's searches look at about this many in all.
-# The jobs at the front of the line get theirs first.
+# A search for victims looks at every node and running job. This bounds those looks over all of a cycle's searches.
+# The jobs that are first in queue order search first.
 _SEARCH_BUDGET = 200_000
 _FEWEST_SEARCHES = 8
-# Past this many in a cycle, a job that a Reservation puts off is booked like any other, which ends the searching.
-_MOST_PUT_OFF_SEARCHES = 100
+# Telling whether a Reservation delays a job takes a second search. Past this many in a cycle, the answer is no.
+_MOST_DELAY_SEARCHES = 100
 
 
 class StartResult(NamedTuple):
@@ -49,27 +49,27 @@ class Plan:
         self.decisions = Decisions([], {}, {}, [], set(), {})
         self._booked: dict[int, int] = {}  # Bookings in each lane.
         self._booked_after_reservations: dict[int, int] = {}
-        self._put_off_searches = 0
-        self._held_limits: set[tuple[Tally, int]] = set()
-        self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # For each lane, their places in line.
+        self._delay_searches = 0
+        self._booked_limits: set[tuple[Tally, int]] = set()
+        self._backfilled: dict[int, list[tuple[int, Rank]]] = {}  # By lane: each backfilled job's tier and rank.
         self._preemptions: Preemptions | None = None
-        self._hopeful: list[Bucket] = []
+        self._hopeful: list[Bucket] = []  # For `is_settled`: the buckets that might still start a job.
         self._asked_at = -1
         self._searches_left = 0
         if state.preempts:
             self._searches_left = max(_FEWEST_SEARCHES, _SEARCH_BUDGET // (100 + len(state.hosts) + len(state.running)))
-        # The shortest duration for which there is no time at all, and why.
+        # For each request that got no booking: its duration and its reason. Longer jobs like it skip the search.
         self._hopeless: dict[tuple[NodeSet, Request, tuple[Rule, ...]], tuple[float, Reason]] = {}
 
     def is_behind(self, turn: Turn) -> bool:
-        """Whether the job's lane has all the bookings that it gets. A job that has victims stopping never is."""
+        """Whether the job can only backfill, as its lane has used up its bookings. Never so for a preempting job."""
         return self._booked.get(turn.bucket.nodes.lane, 0) >= self._depth and turn.tier != PREEMPTING
 
     def wait(self, turn: Turn, why: Reason) -> None:
         self.decisions.waits[turn.bucket.demand] = why
 
     def is_settled(self) -> bool:
-        """Whether no further job can start or preempt. Room only shrinks, so a job that lacks it is asked only once."""
+        """Whether no further job can start or preempt. Room only shrinks, so a bucket that fails is dropped."""
         decided = len(self.decisions.starts) + len(self.decisions.bookings)
         if self._state.preempts or decided == self._asked_at:
             return False
@@ -85,7 +85,7 @@ class Plan:
         return True
 
     def cut_short(self) -> Decisions:
-        """The jobs that were not reached keep their claims, or their victims' nodes would go to others."""
+        """Ends the cycle early. Preempting jobs keep their claims, or others would take their victims' nodes."""
         self.decisions.claims.update(filter(self._state.waiting, self._state.claims))
         self.decisions.claims.difference_update(start.job.key for start in self.decisions.starts)
         self.count_bypasses()
@@ -121,9 +121,9 @@ class Plan:
         return self._state.preempts and any(may_preempt(self._state, self.order, turn.bucket))
 
     def preempt(self, turn: Turn) -> bool:
-        """Books nodes for the job if it may preempt, and if that or the jobs already ending let it start soon.
+        """Books nodes for a job that may preempt, if stopping victims, or jobs about to end, will let it start soon.
 
-        Such a booking does not count towards the depth, so it takes none away from a job that waits for longer.
+        This booking does not count towards the backfill depth, so a job with a longer wait still gets its own.
         """
         state, bucket = self._state, turn.bucket
         # A job whose victims are stopping keeps its claim, even if its queue has used up the guarantee since.
@@ -147,33 +147,33 @@ class Plan:
             self.decisions.preemptions.append(Preemption(victim.job.job.key, turn.job.key, _cause(turn, victim)))
         claims = bool(victims) or turn.tier == PREEMPTING
         why = (reasons.preempting if claims else reasons.resources)(bucket.demand.request)
-        if self._hold(turn, why, *found) and claims:
+        if self._book_nodes(turn, why, *found) and claims:
             self.decisions.claims.add(turn.job.key)
         return True
 
     # Booking
 
     def book_limit(self, turn: Turn, rule: Rule, use: Use) -> bool:
-        """The first job that a limit blocks books its room there, or smaller jobs would keep it out for ever."""
+        """Books room under a limit for the first job that it blocks. Otherwise smaller jobs could starve that job."""
         bucket, headroom = turn.bucket, self._headroom
         used = headroom.used(rule.tally)[rule.position]
         why = reasons.limit(rule, booked=used + use[rule.position] <= rule.value)
         self.wait(turn, why)
-        if (rule.tally, rule.position) in self._held_limits:
+        if (rule.tally, rule.position) in self._booked_limits:
             return False
         if rule.reason == "QueueMaximum" and self._state.is_possible(bucket):
             # A maximum is often most of the queue's nodes, so this job gets nodes and an estimate as well.
             found = self._earliest(turn, NEVER - 1)
             if found and found[0] > self._now:
-                self._held_limits.add((rule.tally, rule.position))
-                return self._hold(turn, why, *found)
+                self._booked_limits.add((rule.tally, rule.position))
+                return self._book_nodes(turn, why, *found)
         if rule.position == JOBS or used >= rule.value:
-            self._held_limits.add((rule.tally, rule.position))
+            self._booked_limits.add((rule.tally, rule.position))
             return False
         start = headroom.earliest([rule], use, self._now, bucket.duration)
         if not self._now < start < math.inf or not self._state.is_possible(bucket):
             return False
-        self._held_limits.add((rule.tally, rule.position))
+        self._booked_limits.add((rule.tally, rule.position))
         headroom.book([rule], use, start, start + bucket.duration)
         self.decisions.bookings[turn.job.key] = Booking(why, start, ())
         return True
@@ -192,24 +192,24 @@ class Plan:
         key = (nodes, request, bucket.terms.running)
         if not self._hopeless or key not in self._hopeless or bucket.duration < self._hopeless[key][0]:
             found = self._earliest(turn)
-            why = self._put_off(bucket, found[0] if found else math.inf)
-            # A job that must sit out a Reservation may have months to wait. Such jobs have a depth of their own, so
-            # that the next job in line still gets a booking.
+            why = self._delayed_by_reservation(bucket, found[0] if found else math.inf)
+            # A job that a Reservation delays may wait for months. Such bookings count towards a separate depth, so
+            # that the next blocked job still gets one.
             counts = self._booked_after_reservations if why else self._booked
             if found and counts.get(nodes.lane, 0) < self._depth:
-                if self._hold(turn, why or reasons.resources(request), *found):
+                if self._book_nodes(turn, why or reasons.resources(request), *found):
                     counts[nodes.lane] = counts.get(nodes.lane, 0) + 1
                 return True
             self._hopeless[key] = (bucket.duration, why or bucket.behind)
         self.wait(turn, self._hopeless[key][1])
         return False
 
-    def _put_off(self, bucket: Bucket, start: float) -> Reason | None:
-        """The reason, if the job could start earlier than that but for Reservations."""
+    def _delayed_by_reservation(self, bucket: Bucket, start: float) -> Reason | None:
+        """The job's reason to wait, if without Reservations it could start before `start`."""
         nodes, request = bucket.nodes, bucket.demand.request
-        if not nodes.closed or self._put_off_searches >= _MOST_PUT_OFF_SEARCHES:
+        if not nodes.closed or self._delay_searches >= _MOST_DELAY_SEARCHES:
             return None
-        self._put_off_searches += 1
+        self._delay_searches += 1
         ideal = self.availability.earliest(nodes.unreserved, request, self._now, bucket.duration, start)
         return self._reserved_out(bucket, ideal[0]) if ideal and ideal[0] < start else None
 
@@ -219,7 +219,7 @@ class Plan:
         return reasons.reservation(bucket.demand, names or bucket.nodes.closed_by)
 
     def _earliest(self, turn: Turn, latest: float = math.inf) -> tuple[float, NodeShares] | None:
-        """The first time that suits both the nodes and the limits."""
+        """The first time at which the job both finds nodes and is within its limits, and those nodes."""
         bucket, since = turn.bucket, self._now
         while since < math.inf and since <= latest:
             found = self.availability.earliest(bucket.nodes, bucket.demand.request, since, bucket.duration, latest)
@@ -230,8 +230,11 @@ class Plan:
                 return found
         return None
 
-    def _hold(self, turn: Turn, why: Reason, start: float, shares: NodeShares) -> bool:
-        """False if the job starts instead: a booking may choose other nodes than a start, and fit a limit better."""
+    def _book_nodes(self, turn: Turn, why: Reason, start: float, shares: NodeShares) -> bool:
+        """Books the nodes, or starts the job and returns False if they are free now.
+
+        That can follow a failed `start`: a booking may choose other nodes, which count for less against a limit.
+        """
         bucket = turn.bucket
         if start <= self._now:
             self._start(turn, shares)

@@ -23,12 +23,12 @@ _MOST_TRIALS = 512
 class Victim(NamedTuple):
     job: Running
     use: Use
-    reclaimed: bool  # For a guarantee, and not for a QoS.
-    borrows_from: tuple[Guarantee, ...] = ()  # It may be stopped only as long as it lies beyond all of these.
+    reclaimed: bool  # Whether it is stopped to restore a queue's guarantee. If not, it is stopped for its QoS.
+    borrows_from: tuple[Guarantee, ...] = ()  # It may be stopped only while none of these guarantees covers it.
 
 
 class _Ground(NamedTuple):
-    """Why the jobs of some credentials may be victims."""
+    """The grounds on which the jobs of one set of credentials may be preempted. The fields are a Victim's."""
 
     reclaimed: bool
     borrows_from: tuple[Guarantee, ...]
@@ -58,14 +58,14 @@ class Preemptions:
         slowest = max((job.demand.extra_kill_delay for job in state.running.values()), default=0)
         self.free_at = now + state.site.policy.preemption.grace_period + max(state.overhead, 1) + slowest
         self._priorities: dict[str, float] = {}
-        self._leaving: dict[str, Use] = {}  # For each queue with a guarantee.
+        self._leaving: dict[str, Use] = {}  # For each queue with a guarantee, what its stopping jobs use.
         for job in state.running.values():
             if job.stopping:
                 self._leave(job)
 
     @cached_property
-    def exposed(self) -> dict[str, tuple[Running, Use]]:
-        """The most willing first: rerunnable, large (so that few are needed), and with little work to lose."""
+    def preemptible(self) -> dict[str, tuple[Running, Use]]:
+        """The jobs that could be victims, best first: rerunnable, large (so that few are needed), recently started."""
         youngest = self.now - self.state.site.policy.preemption.minimum_run_time
         jobs = [
             (job, use_of(job.shares))
@@ -76,7 +76,7 @@ class Preemptions:
         return {job.job.key: (job, use) for job, use in jobs}
 
     def priority(self, job: Running) -> float:
-        """Queue time stops counting when a job starts, as otherwise a long run would make it safe."""
+        """A running job's priority, with its wait counted only up to its start. Else a long run would protect it."""
         key = job.job.key
         if key not in self._priorities:
             self._priorities[key] = self.state.priority_after(job.demand, max(0, job.start - job.job.since), key)
@@ -94,7 +94,7 @@ class Preemptions:
     def commit(self, victims: Sequence[Victim]) -> None:
         self.free(victims, self.availability, self.headroom)
         for victim in victims:
-            del self.exposed[victim.job.job.key]
+            del self.preemptible[victim.job.job.key]
             self._leave(victim.job)
 
     def _leave(self, job: Running) -> None:
@@ -114,7 +114,7 @@ class Search:
 
     @cached_property
     def _rooms(self) -> dict[int, Room]:
-        """What the job could have of each of its nodes with no victim."""
+        """What would be free for the job on each of its nodes if nothing were preempted."""
         nodes = self._bucket.nodes
         room = self._cycle.availability.rooms(nodes, *self._span)
         return {node: room(node) for node in nodes.members}
@@ -133,9 +133,9 @@ class Search:
         if shares := self._fit_without([]):
             return [], shares
         useful = {victim.job.job.key for victim in by_node}
-        willing = [victim for victim in candidates if victim.job.job.key in useful]
+        preferred = [victim for victim in candidates if victim.job.job.key in useful]
         best = self._needed(self._allowed(by_node))
-        best = self._fewer(willing, best) or best
+        best = self._fewer(preferred, best) or best
         return (best, shares) if best and (shares := self._fit_without(best)) else None
 
     def _fit_without(self, victims: Sequence[Victim]) -> NodeShares | None:
@@ -146,7 +146,7 @@ class Search:
         shares = availability.place_at(bucket.nodes, bucket.demand.request, cycle.free_at, bucket.duration, among)
         if not shares or headroom.exceeded(bucket.terms.running, use := use_of(shares), *self._span):
             return None
-        # What the job really takes can pass the guarantee, and then it would be reclaimed in its turn.
+        # Once placed, the job may exceed its own guarantee. It must not reclaim then, as it would be a victim next.
         return None if any(v.reclaimed for v in victims) and not cycle.order.within_guarantee(bucket, use) else shares
 
     # Who may be a victim
@@ -157,7 +157,7 @@ class Search:
         priority = cycle.order.priority(self._bucket, self._turn.job)
         grounds: dict[Credentials, tuple[_Ground | None, _Ground | None]] = {}
         found = []
-        for job, use in cycle.exposed.values():
+        for job, use in cycle.preemptible.values():
             if (who := job.demand.credentials) not in grounds:
                 grounds[who] = (
                     self._for_qos(who, entitled=by_guarantee) if by_qos else None,
@@ -176,7 +176,7 @@ class Search:
             return None
         if entitled or not policy.preemption.reclaim:
             return _Ground(False, ())
-        # A victim within its guarantee would reclaim its nodes from a borrower at once.
+        # This job would borrow, so it spares jobs within their guarantee: they would preempt it in return at once.
         return _Ground(False, self._unshared(self._state.limits.terms(who).guarantees[:1]))
 
     def _for_guarantee(self, who: Credentials) -> _Ground | None:
@@ -189,7 +189,7 @@ class Search:
         return tuple(guarantee for guarantee in guarantees if guarantee not in self._bucket.terms.guarantees)
 
     def _allowed(self, victims: Iterable[Victim]) -> list[Victim]:
-        """Leaves out each victim whose going would let it, or an earlier one, back in under a guarantee."""
+        """Drops a victim if, once it stopped, it or an earlier victim would fit in a guarantee and could reclaim."""
         left: dict[Guarantee, Use] = {}
         gone: dict[Guarantee, set[Use]] = {}
         allowed = []
@@ -204,39 +204,39 @@ class Search:
                 allowed.append(victim)
         return allowed
 
-    # Which of them
+    # Choosing among the candidates
 
     def _by_node(self, candidates: list[Victim]) -> list[Victim] | None:
-        """Those that could help, node by node, the cheapest node first. None if all together would not do."""
+        """The candidates that could help, by node, the cheapest node first. None if stopping all is not enough."""
         request, index = self._bucket.demand.request, self._state.node_sets.index
         rooms = dict(self._rooms)
-        tenants: dict[int, list[Victim]] = {}
+        on_node: dict[int, list[Victim]] = {}
         for victim in candidates:
             for share in victim.job.shares:
                 if (node := index.get(share.node, -1)) in rooms:
                     rooms[node] = plus(rooms[node], share.room)
-                    tenants.setdefault(node, []).append(victim)
-        usable = {node: usable_cpus(request, self._state.hosts[node], rooms[node]) for node in (*tenants, *self._open)}
+                    on_node.setdefault(node, []).append(victim)
+        usable = {node: usable_cpus(request, self._state.hosts[node], rooms[node]) for node in (*on_node, *self._open)}
         if sum(usable.values()) < request.cpus:
             return None
 
         def cost(node: int) -> tuple[bool, float]:
-            """The victims for each CPU gained. Those at the end of the list may well be spared."""
+            """Whether the last victim needed here is not rerunnable, and then the victims for each CPU gained."""
             short, count = usable[node] - self._rooms[node][0], 0
-            for victim in tenants[node]:
+            for victim in on_node[node]:
                 short, count = short - victim.use[CPUS] // len(victim.job.shares), count + 1
                 if short <= 0:
                     break
-            return not tenants[node][count - 1].job.demand.rerunnable, count / usable[node]
+            return not on_node[node][count - 1].job.demand.rerunnable, count / usable[node]
 
-        ordered = [victim for node in sorted(filter(usable.get, tenants), key=cost) for victim in tenants[node]]
+        ordered = [victim for node in sorted(filter(usable.get, on_node), key=cost) for victim in on_node[node]]
         if tallies := {rule.tally for rule in self._bucket.terms.running}:
             terms = self._state.limits.terms
             ordered += [v for v in candidates if not tallies.isdisjoint(terms(v.job.demand.credentials).tallies)]
         return list({victim.job.job.key: victim for victim in ordered}.values())
 
     def _needed(self, victims: list[Victim]) -> list[Victim]:
-        """A set from which no victim can be spared. Doubling and halving find one in few trials."""
+        """A set of victims that are all needed. Doubles a prefix of the list until the job fits, then bisects it."""
         count = 1
         while not self._fit_without(victims[:count]):
             if count >= len(victims):
@@ -255,12 +255,12 @@ class Search:
         narrowed = narrow([], victims[:count])
         return narrowed if self._fit_without(narrowed) else victims[:count]
 
-    def _fewer(self, willing: list[Victim], best: list[Victim]) -> list[Victim]:
-        """The smallest set that will do, and of those the most willing, if the trials reach it."""
+    def _fewer(self, preferred: list[Victim], best: list[Victim]) -> list[Victim]:
+        """The smallest set that lets the job start, preferring earlier victims. Empty if the trials run out first."""
         short = self._bucket.demand.request.cpus - sum(self._rooms[node][0] for node in self._open)
-        sizes = range(1, len(best or willing) + 1)
+        sizes = range(1, len(best or preferred) + 1)
         trials = _MOST_TRIALS // (1 + len(self._open) // 50)
-        for victims in islice((c for size in sizes for c in combinations(willing, size)), trials):
+        for victims in islice((c for size in sizes for c in combinations(preferred, size)), trials):
             enough = sum(victim.use[CPUS] for victim in victims) >= short
             if enough and len(self._allowed(victims)) == len(victims) and self._fit_without(victims):
                 return list(victims)

@@ -16,7 +16,7 @@ _SOON = 0.5
 class Profile:
     """`free[i]` holds from `times[i]` until the next time. The first step is the present.
 
-    Like nodes that run the same jobs share one, so what is worked out from it serves them all.
+    Equal nodes that run the same jobs share one Profile, so a result that is computed from it serves them all.
     """
 
     times: list[float]
@@ -24,7 +24,7 @@ class Profile:
     dips: bool = False  # Whether anything is booked ahead. If not, `free` only grows.
 
     def as_of(self, now: float) -> "Profile":
-        """With releases that are overdue moved just past the present."""
+        """A copy in which the jobs that should have ended by `now` end just after it."""
         if len(self.times) == 1 or self.times[1] > now:
             return self
         last = bisect_right(self.times, now + _SOON) - 1
@@ -47,7 +47,7 @@ class Profile:
         return self.free[last], self.next_step(self.times[last])
 
     def less(self, amount: Vector, start: float, end: float) -> "Profile":
-        """With an amount taken for a span. A span that starts at minus infinity starts now."""
+        """A copy with an amount subtracted from start to end. A start of minus infinity means now."""
         times, free = self.times.copy(), self.free.copy()
         for edge in (start, end):
             position = bisect_right(times, edge)
@@ -59,11 +59,11 @@ class Profile:
         return Profile(times, free, self.dips or start > -math.inf)
 
 
-def make_profile(total: Vector, releases: Iterable[tuple[float, Vector]]) -> Profile:
-    """From what there is, and what each running job gives back and when."""
+def make_profile(total: Vector, endings: Iterable[tuple[float, Vector]]) -> Profile:
+    """`endings` has, for each running job, when it ends and what it then frees of the total."""
     times: list[float] = []
     free = [total]
-    for end, amount in sorted(releases, reverse=True):
+    for end, amount in sorted(endings, reverse=True):
         if times and times[-1] == end:
             free[-1] = tuple(map(sub, free[-1], amount))
         else:

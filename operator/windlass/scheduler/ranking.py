@@ -10,11 +10,11 @@ _NODE_MASK = (1 << _NODE_BITS) - 1
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """Nodes that one job may span."""
+    """A topology domain: nodes that one job may span. Without a topologyKey, all the job's nodes are one domain."""
 
     nodes: tuple[int, ...]
     members: frozenset[int]
-    spread: frozenset[int]  # Those whose pool says Spread.
+    spread: frozenset[int]  # The nodes whose pool has `allocation: Spread`.
 
 
 class Ranking:

@@ -46,7 +46,7 @@ class Ask(NamedTuple):
     rerunnable: bool = True
     has_image: bool = True
     kill_delay: int | None = None
-    memory_bounds: MemoryBounds = NO_BOUNDS  # Its namespace's.
+    memory_bounds: MemoryBounds = NO_BOUNDS  # From its namespace's LimitRanges and quotas.
     seen_overhead: Overhead = NO_OVERHEAD  # What an earlier attempt's pod asked for beside the job.
 
     @classmethod
@@ -80,7 +80,7 @@ class Accepted(NamedTuple):
 
 
 class QueueRules:
-    """Good for one NodeSets. It remembers its answers, since a site's jobs are mostly alike."""
+    """Applies the queues' rules to jobs. Answers are cached, as most jobs are alike, so it lasts for one NodeSets."""
 
     def __init__(self, node_sets: NodeSets, limits: LimitBook) -> None:
         self.site = node_sets.site
@@ -90,7 +90,7 @@ class QueueRules:
         self._overheads: dict[str, dict[tuple[str, ...], Overhead]] = {}  # By queue and `Host.pod_pools`.
 
     def submit(self, asked_queue: str | None, ask: Ask, count: Count) -> tuple[Accepted, Accepted | None]:
-        """The job in the queue that it enters, and in the one where it would run, unless it must wait for that."""
+        """The job as accepted by its first queue, and by the one that will run it: None if routing has to wait."""
         queue, _ = routing.entry_queue(self.site, ask.who, asked_queue)
         entered = self._enter(queue, (), ask, count)
         if (rule := self._limits.terms(entered.credentials).backstop) and count(rule.tally) >= rule.value:
@@ -127,7 +127,7 @@ class QueueRules:
         return onward(job)
 
     def resume(self, route: tuple[str, ...], ask: Ask) -> Accepted:
-        """The terms of a job that has taken this route. Access is checked again, against today's policy."""
+        """Accepts again a job that has already taken this route. Access is checked against the current policy."""
         # A routing queue that has since been deleted no longer has a say.
         *passed, last = route
         job = None
@@ -139,12 +139,12 @@ class QueueRules:
     def _enter(
         self, queue: Queue, path: tuple[str, ...], ask: Ask, count: Count, counted_in: Collection[Tally] = ()
     ) -> Accepted:
-        # Refusals that last come first, so that a job waits only for a queue that would take it.
+        # Permanent refusals are checked first, so that a job waits only for a queue that would take it.
         routing.check_entry(self.site, queue, ask.who, routed=bool(path), entering=False)
         job = self._accept((*path, queue.name), ask)
         routing.check_entry(self.site, queue, ask.who, routed=bool(path))
         for rule in self._limits.terms(job.credentials).queued:
-            # Moving on adds nothing where the job already counts, even if that limit has been lowered since.
+            # Routing adds nothing to a tally that already counts the job, so that limit is skipped even if exceeded.
             if rule.tally not in counted_in and count(rule.tally) >= rule.value:
                 raise Refusal("QueueFull", f'queue "{queue.name}" is full: {rule.describe()}', temporary=True)
         return job
@@ -183,7 +183,7 @@ class QueueRules:
         if queue.spec.route_to:
             request = make_request(resources)
             nodes = None if request.divisible else request.pieces
-            # The destination can only add to the job, so the maxima hold even while its shape is open.
+            # A destination's defaults can only enlarge the job, so the maxima apply already. Minima need a shape.
             _check_bounds(bounds._replace(least={}), request, nodes, request.least_memory, request.least_gpus)
             if resources.has_shape:
                 _check_bounds(bounds, request, nodes, request.least_memory)
@@ -219,8 +219,8 @@ class QueueRules:
         most = {position: _ceiling(bounds, rules, position) for position in (GPUS, NODES, MEMORY)}
         unsized = sum(part.copies * part.cpus for part in request.parts if part.memory is None)
         if unsized and most[MEMORY] < math.inf:
-            # The node's share could break a memory limit that the user has not come near, so it becomes a number.
-            # The poorest node's share keeps every node open to the job, less an eighth for other people's pods.
+            # By default a CPU brings its share of the node's memory, which could break a memory limit. So fix an
+            # amount: the smallest share of any node, so that all stay usable, less an eighth for other pods.
             nodes = self._node_sets.node_set(demand).members
             share = min(self.site.hosts[node].memory_per_cpu for node in nodes) * 7 // 8
             each = min(share, int(most[MEMORY] - request.least_memory) // unsized) // MIB * MIB
@@ -232,7 +232,7 @@ class QueueRules:
             if rule.position != JOBS and use[rule.position] > rule.value:
                 need = format_memory(use[MEMORY]) if rule.position == MEMORY else use[rule.position]
                 raise Refusal("NeverFits", f"the job can never run: it needs {need}, and {rule.describe()}")
-        # On a busy cluster the job may spread, but not so far that what it takes on each node breaks a ceiling.
+        # On a busy cluster the job may use more nodes. Cap them, so that its per-node amounts break no limit.
         each_node = {NODES: 1, GPUS: request.node_gpus, MEMORY: request.node_memory}
         widest = min(most[position] / amount for position, amount in each_node.items() if amount)
         request = make_request(resources, int(widest) if widest < request.pieces else None)

@@ -1,4 +1,4 @@
-"""Line charts as inline SVG, drawn by leather. No user's text goes into one: the legend is the page's."""
+"""Line charts as inline SVG, drawn by leather. They hold no text from the user: page.py writes the legend."""
 
 import math
 from collections.abc import Iterable, Sequence

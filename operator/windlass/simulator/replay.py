@@ -28,7 +28,7 @@ _ARRIVAL, _END, _STOP, _WAKE = range(4)
 _FAIR_SHARE_PERIOD = 300
 _CALENDAR_PERIOD = 30 * DAY
 
-# The full tallies that a job met in a routing queue, with their counts. Until one of them falls, it has no way on.
+# The full tallies that kept a job in a routing queue, with their counts. It is tried again when one of them falls.
 _Blockage = frozenset[tuple[Tally, int]]
 
 
@@ -56,7 +56,7 @@ class Outcome:
 
 
 class Replay:
-    """`observe` sees each cycle's state and decisions before they are applied. `progress` hears of each arrival."""
+    """`observe` sees each cycle's state and decisions before they are applied. `progress` is called per arrival."""
 
     def __init__(
         self,
@@ -77,8 +77,8 @@ class Replay:
         self._state = State(site, self._events[0][0] if submissions else 0)
         self._queue_rules = QueueRules(self._state.node_sets, self._state.limits)
         self._unfinished: Counter[Tally] = Counter()
-        self._least_limit: dict[Tally, int] = {}  # Of queuedJobs.
-        self._unrouted: dict[_Blockage | None, list[int]] = {}  # Heaps. Under None, jobs that have yet to try.
+        self._least_limit: dict[Tally, int] = {}  # The lowest queuedJobs limit on each tally.
+        self._unrouted: dict[_Blockage | None, list[int]] = {}  # Heaps of job numbers. None: not yet tried.
         self._usage = Usage() if any(fairshare.targets(site)) else None
         self._charged_until = self._wake_at = -math.inf
 
@@ -116,7 +116,7 @@ class Replay:
 
     def _cycle(self, now: float) -> None:
         state = self._state
-        # Unless somebody is watching, bookings matter only for the starts that they prevent.
+        # With no observer, reservation or preemption, only the starts matter, so the cycle may end early.
         starts_only = not (self._observe or self._site.reservations or state.preempts)
         if starts_only and min(demand.request.cpus for demand in state.buckets) > sum(state.profiles()[1]):
             return
@@ -142,7 +142,7 @@ class Replay:
         heapq.heappush(self._unrouted.setdefault(None, []), number)
 
     def _route(self) -> None:
-        """Oldest first. To try every job at every event would cost the square of a routing queue's backlog."""
+        """Routes the jobs that may now get through, oldest first. Trying all at every event would be quadratic."""
         while hopeful := [
             blockage
             for blockage in self._unrouted

@@ -83,7 +83,7 @@ def simulate(
     perfect_estimates: bool = False,
     progress: Callable[[], None] | None = None,
 ) -> Result:
-    """`progress` hears of each job's arrival."""
+    """`progress` is called at each job's arrival."""
     submissions = _submissions(trace, site, perfect_estimates=perfect_estimates)
     replay = Replay(site, submissions, site.policy.backfill, progress=progress)
     outcomes = replay.run()

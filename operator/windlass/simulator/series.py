@@ -11,7 +11,7 @@ from windlass.simulator.replay import Outcome
 
 MINUTE, HOUR = 60, 3600
 MOST_BINS = 100
-# Multiples of a day and of a week keep those rhythms of a workload from beating against the bins.
+# Bin widths divide a day or are whole days, so that a workload's daily and weekly cycles cause no aliasing.
 _WIDTHS = (1, 2, 5, 10, 30, *(n * MINUTE for n in (1, 2, 5, 10, 30)), *(n * HOUR for n in (1, 2, 3, 6, 12, 24, 48)))
 _WEEK = 7 * DAY
 

@@ -11,7 +11,7 @@ Row = tuple[object, ...]
 
 
 def rows(replays: Sequence[Json]) -> list[Row]:
-    """A figure's name, then its value in each replay. Exceptions that no replay met are left out."""
+    """A figure's name, then its value in each replay. Rows for unusual events are left out if all are 0."""
 
     def row(label: str, key: str, show: Callable[[Any], object] = int) -> Row:
         return (label, *(show(figures[key]) for figures in replays))

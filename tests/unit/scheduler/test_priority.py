@@ -1,4 +1,4 @@
-"""The order of the line."""
+"""The order in which waiting jobs get their turn."""
 
 import pytest
 

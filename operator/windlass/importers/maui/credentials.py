@@ -12,7 +12,7 @@ from windlass.importers.migration import Migration
 from windlass.importers.source import Setting, matching
 
 TABLES = {"USERCFG": "users", "GROUPCFG": "groups", "ACCOUNTCFG": "accounts", "QOSCFG": "qos"}
-NO_LIMIT = ("-1", "0", "INFINITY")  # For a bound on one job.
+NO_LIMIT = ("-1", "0", "INFINITY")  # The values that turn off a per-job bound.
 
 _LIMIT = re.compile(r"MAX(JOB|PROC|NODE|MEM|PE)S?(?:PER(USER|GROUP|ACCOUNT)|\[(USER|GROUP|ACCOUNT|ACCT)(?::(.+))?\])?")
 _LIMIT_FIELDS = {"JOB": "runningJobs", "PROC": "cpus", "PE": "cpus", "NODE": "nodes", "MEM": "memory"}

@@ -38,13 +38,13 @@ def _compile(setting: Setting, pattern: str) -> "re2._Regexp":
 
 
 def _matching(setting: Setting, patterns: list[str], nodes: Iterable[str]) -> set[str]:
-    """One search of all the names, one a line. A search of each would cost far more than the matching."""
+    """Searches all the names at once, joined by newlines. A call to RE2 for each name would be far slower."""
     lines = _compile(setting, f"(?m)^.*(?:{'|'.join(f'(?:{pattern})' for pattern in patterns)}).*$")
     return {line.decode() for line in lines.findall("\n".join(nodes).encode())}
 
 
 def _spelled_out(setting: Setting, pattern: str) -> list[str]:
-    """The names that a pattern gives in full: none if it has a repetition, and so no end."""
+    """Lists the names that a pattern matches in full. A pattern with a repetition has too many, and gives none."""
     if _PLAIN.fullmatch(pattern):
         return [pattern.lower()] if len(pattern) <= 253 else []
     names: list[str] = []

@@ -36,7 +36,7 @@ def _translate_nodes(migration: Migration, config: Config) -> dict[str, Draft]:
 
 
 def _close(migration: Migration, config: Config, cause: list[Setting], partitions: dict[str, Draft]) -> None:
-    """Keeps each of these partitions to those whose lists have it."""
+    """Reserves each of these partitions for the credentials whose PLIST or PDEF names it."""
     closed = {n: migration.add_reservation(cause[0], f"partition-{n}", [pool]) for n, pool in partitions.items()}
     for kind, field in _ACCESS.items():
         sections = config.sections[kind]

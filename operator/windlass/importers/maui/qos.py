@@ -1,4 +1,4 @@
-"""QoS lists, and what they really gave each job. Maui's rules surprise people, so the import plays them through."""
+"""QoS lists, and what they really gave each job. Maui's rules surprise people, so the import simulates them."""
 
 import json
 from itertools import islice, product
@@ -154,7 +154,7 @@ def _define(migration: Migration, setting: Setting, name: str) -> None:
 
 
 def define_qos(migration: Migration, config: Config) -> None:
-    """Comes before anything else sets a QoS, since the order of definition decides Maui's last resort."""
+    """Must run before anything else sets a QoS: where no default was allowed, Maui took the first QoS defined."""
     defined = config.sections["QOSCFG"]
     for name, section in defined.items():
         _define(migration, section.first, name)

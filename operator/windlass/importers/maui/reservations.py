@@ -40,7 +40,7 @@ _LOST = {
 
 
 def _access(section: Section) -> list[tuple[Setting, str, str]]:
-    """Each entry that admits by itself, with its field. Anything more subtle is left out, which admits fewer."""
+    """The entries that each admit a job alone, with their fields. Rules that combine entries admit nobody here."""
     entries = [
         (setting, field, word)
         for name, field in _LISTS.items()

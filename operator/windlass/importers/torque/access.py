@@ -107,7 +107,7 @@ def _submit_hosts(server: Holder) -> list[Entry]:
 
 
 def _trusted(migration: Migration, server: Holder) -> list[Entry] | None:
-    """Who was trusted from where. None if the dump does not say, and hosts.equiv decided."""
+    """The users and hosts that Torque let submit. None if the dump does not say, and hosts.equiv decided."""
     hosts = _submit_hosts(server)
     trusted = list(hosts)
     named = server.all("authorized_users") + server.all("acl_user_hosts")

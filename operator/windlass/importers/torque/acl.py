@@ -1,4 +1,4 @@
-"""One Torque access list, where the first match decides, as an allow list and a deny list, where deny wins."""
+"""Converts a Torque ACL, where the first match decides, to an allow list and a deny list, where deny wins."""
 
 import re
 from functools import lru_cache
@@ -8,7 +8,7 @@ from windlass.api.access import host_matches, is_host_pattern
 from windlass.importers.source import MOST_ENTRIES, Setting
 
 Noun = Literal["users", "groups", "hosts"]
-# Each of these is compared with every other entry.
+# These limits are lower because each host and each denial is compared with every other entry.
 MOST_HOSTS = 1_000
 MOST_DENIALS = 200
 

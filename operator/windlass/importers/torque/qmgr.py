@@ -1,4 +1,4 @@
-"""Reads qmgr commands, and plays them through to the attributes that the server would end up with."""
+"""Reads qmgr commands, and applies them in order to find the attributes that the server would end up with."""
 
 import re
 from collections.abc import Iterator

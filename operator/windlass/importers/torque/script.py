@@ -55,7 +55,7 @@ def is_query(text: str) -> bool:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    """Without sudo and its kin."""
+    """The command without wrappers such as sudo and env."""
     while len(words) > 1 and words[0].rpartition("/")[2] in _WRAPPERS and words[1] not in ("-v", "-V", "-l"):
         try:
             rest = getopt.getopt(words[1:], "EHbinpsSu:g:", ["preserve-env", "login", "user=", "group="])[1]
@@ -66,7 +66,7 @@ def _unwrapped(words: list[str]) -> list[str]:
 
 
 class _Leave(Exception):
-    """exit, return, break or continue, where it is certain to run."""
+    """Raised for an exit, return, break or continue that is certain to run."""
 
 
 class _Script:
@@ -119,7 +119,7 @@ class _Script:
 
     @contextmanager
     def until(self, *keywords: str) -> Iterator[None]:
-        """The part of the script that these keywords leave."""
+        """Wraps a part of the script that these keywords jump out of, such as a loop for "break"."""
         earlier = self._may_have_left.intersection(keywords)
         try:
             yield
@@ -217,7 +217,7 @@ class _Script:
         values[name] = value if value is not None and self._is_certain else f"{UNKNOWN}${name}"
 
     def _assignments(self, words: list[Word]) -> Iterator[tuple[str, str | None]]:
-        """Of the words at the start that are assignments. An array's element gives its name no value."""
+        """The name and value of each leading assignment. Assigning to an array's element makes the value unknown."""
         for word in words:
             if word.pieces[0].quoted or not _ASSIGNMENT.match(word.pieces[0].text):
                 return

@@ -1,4 +1,4 @@
-"""YARN's ACLs. There a grant anywhere on the path admits; here every ACL on it restricts. So only leaves get one."""
+"""YARN's ACLs. In YARN any ancestor's ACL can admit a user, but here each must, so only leaf queues get one."""
 
 import re
 from typing import NamedTuple

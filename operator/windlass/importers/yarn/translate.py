@@ -12,7 +12,7 @@ from windlass.importers.yarn import access, capacity, labels
 from windlass.importers.yarn.mappings import translate_mappings
 from windlass.importers.yarn.reader import Tree, YarnQueue
 
-# Patterns for a whole key, and for the values with which it is not needed.
+# A pattern for a whole key, a pattern for the values with which dropping it loses nothing, and the report's text.
 _OTHER_KEYS = (
     (r"maximum-am-resource-percent|.*am-preemption.*", ".*", "jobs have no application master"),
     (r".*locality.*|per-node-heartbeat\..*|schedule-asynchronously\..*|multi-node.*", ".*", "jobs are placed whole"),

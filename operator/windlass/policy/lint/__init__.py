@@ -11,7 +11,7 @@ __all__ = ["Finding", "lint"]
 
 
 def lint(site: Site, now: float) -> list[Finding]:
-    """Sorted by object. What depends on nodes is passed over when the site has none to show."""
+    """Sorted by object. Checks that depend on nodes are skipped when the site's nodes are not known."""
     found = {Finding(title, "Unreadable", f"it cannot be read: {why}") for title, why in site.unreadable.items()}
     for topic in (queues, routes, access, capacity, sizes, pods, pools, priority, qos):
         found.update(topic.check(site))

@@ -96,7 +96,7 @@ def _closed(acl: Access, *, administered: bool) -> str | None:
 
 
 def _excluded(inner: Access, outer: Access) -> str | None:
-    """The inner list of which the outer ACL admits nothing. Who is in which group is unknown, so groups never count."""
+    """The inner ACL's list that the outer ACL refuses entirely. Never "groups", as membership is not known here."""
     if inner.hosts and outer.hosts and not _may_overlap(inner.hosts, outer.hosts):
         return "hosts"
     if inner.users and (inner.match == "All" or not inner.groups):
@@ -128,7 +128,7 @@ def _may_overlap(inner: Sequence[str], outer: Sequence[str]) -> bool:
 
 
 def _host_needed(site: Site, title: str, acl: Access | None) -> Findings:
-    """A site that sets the policy's submit.hosts has said that its credentials name a host."""
+    """Warns of a host rule, unless the policy sets submit.hosts, which shows that credentials here name a host."""
     if acl is None or (site.policy.submit and site.policy.submit.hosts):
         return
     if field := "hosts" if acl.hosts else "deny.hosts" if acl.deny and acl.deny.hosts else None:

@@ -43,7 +43,7 @@ def _own(site: Site, queue: Queue, capacities: dict[str, QueueCapacity], resourc
     guarantee, maximum = getattr(spec.guarantee, resource), getattr(spec.maximum, resource)
     field = f"spec.capacity.guarantee.{resource}"
     if not site.hosts:
-        # Without nodes a percentage has no amount, and only like can be compared with like.
+        # Without nodes a percentage has no amount, so compare only two amounts, or two percentages of one whole.
         comparable = type(guarantee) is type(maximum) and not (isinstance(maximum, Percent) and queue.spec.parent)
         if guarantee is not None and comparable and guarantee > maximum:
             yield Finding(queue.title, "GuaranteeAboveMaximum", f"{field} is above spec.capacity.maximum.{resource}")

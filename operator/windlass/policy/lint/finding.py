@@ -20,7 +20,7 @@ Findings = Iterator[Finding]
 
 
 def unknown(site: Site, title: str, field: str, kind: str, names: Iterable[str | None]) -> Findings:
-    """For each name that no Queue, NodePool or QoS has. One that is stored but unreadable has its own finding."""
+    """A finding for each name that no Queue, NodePool or QoS has. An unreadable object has its own finding."""
     known, noun = {
         "Queue": (site.queues.keys(), "queues"),
         "NodePool": (site.pools.keys(), "pools"),
@@ -33,7 +33,7 @@ def unknown(site: Site, title: str, field: str, kind: str, names: Iterable[str |
 
 
 def sound_queues(site: Site) -> Iterator[Queue]:
-    """Those whose ancestry is whole. Anything else said of a closed queue would be noise."""
+    """The queues whose chain of parents is valid. The others refuse all jobs, so more findings would be noise."""
     for queue in site.queues.values():
         try:
             site.chain(queue.name)

@@ -1,4 +1,4 @@
-"""Priorities, targets, weights and caps that add nothing to any job's priority, and backfill settings that are moot."""
+"""Priorities, targets, weights and caps that add nothing to any job's priority, and unused backfill settings."""
 
 from collections.abc import Iterator
 
@@ -57,7 +57,7 @@ def _statements(site: Site) -> Iterator[tuple[str, str, str]]:
 
 
 def _weights(site: Site, formula: Formula, stated: set[str]) -> Findings:
-    """Weights that the site chose, with nothing to weigh."""
+    """Finds weights that the site has set but that multiply nothing."""
     for name in site.policy.priority.weights.model_fields_set:
         if not formula.weights[name]:
             continue
