@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 from pydantic.alias_generators import to_camel
 
 from windlass.api import API_VERSION
@@ -32,10 +32,32 @@ def doc(description: str, default: object = None, **constraints: Any) -> Any:
 
 
 def rules(*pairs: tuple[str, str]) -> ConfigDict:
-    """CEL rules, each with its message. The API server holds them even for writers that skip the webhook."""
+    """CEL rules, each with its message. The API server enforces them even for writers that skip the webhook."""
     return ConfigDict(
         json_schema_extra={"x-kubernetes-validations": [{"rule": rule, "message": text} for rule, text in pairs]}
     )
+
+
+def exactly_one(*fields: str) -> Any:
+    """A model's validator, which requires one of these fields and refuses more."""
+
+    def check(model: BaseModel) -> BaseModel:
+        if sum(getattr(model, field) is not None for field in fields) != 1:
+            raise ValueError(f"set exactly one of {', '.join(map(to_camel, fields))}")
+        return model
+
+    return model_validator(mode="after")(check)
+
+
+def not_both(one: str, other: str) -> Any:
+    """A model's validator for two fields that exclude each other."""
+
+    def check(model: BaseModel) -> BaseModel:
+        if getattr(model, one) and getattr(model, other):
+            raise ValueError(f"set {to_camel(one)} or {to_camel(other)}, not both")
+        return model
+
+    return model_validator(mode="after")(check)
 
 
 @lru_cache(1024)
@@ -61,13 +83,8 @@ class Model(BaseModel):
     def replace(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
-    def _require_one(self, *fields: str) -> Self:
-        if sum(getattr(self, field) is not None for field in fields) != 1:
-            raise ValueError(f"set exactly one of {', '.join(map(to_camel, fields))}")
-        return self
-
     def compact(self) -> None:
-        """Shares the set of given fields with like objects. It is a third of a model's size, and never changes."""
+        """Saves memory: models with the same fields set share one `model_fields_set`, a third of a model's size."""
         object.__setattr__(self, "__pydantic_fields_set__", _shared_set(frozenset(self.model_fields_set)))
 
 
@@ -122,7 +139,7 @@ class Resource(Model):
 
     @classmethod
     def from_stored(cls, body: Json) -> Self:
-        """Reads an object from the API server, which may hold fields of a later release."""
+        """Reads an object from the API server, which may hold fields of a later version."""
         return cls.model_validate(body, extra="ignore")
 
     @classmethod

@@ -18,6 +18,7 @@ from windlass.api.base import (
     Resource,
     Text,
     doc,
+    not_both,
     rules,
 )
 from windlass.api.indices import parse_indices
@@ -42,11 +43,7 @@ class PerNode(Model):
     memory_per_cpu: Memory | None = doc("Memory for each CPU. Default: the queue's, else the CPU's share of its node.")
     properties: Properties = doc("Node properties, all of which a node must have. NodePools give them.", ())
 
-    @model_validator(mode="after")
-    def _one_memory(self) -> Self:
-        if self.memory_per_node and self.memory_per_cpu:
-            raise ValueError("set memoryPerNode or memoryPerCpu, not both")
-        return self
+    _one_memory = not_both("memory_per_node", "memory_per_cpu")
 
 
 class Chunk(PerNode):
@@ -71,7 +68,7 @@ class Chunk(PerNode):
 class Resources(PerNode):
     model_config = rules(
         (
-            # It runs at every write of a status too, so it does without a list macro.
+            # The API server evaluates this on every status write too, so it avoids CEL's slower list macros.
             "(has(self.nodes) || has(self.ppn) ? 1 : 0) + (has(self.cpus) ? 1 : 0) + (has(self.ncpus) ? 1 : 0)"
             " + (has(self.chunks) ? 1 : 0) <= 1",
             "use one of nodes/ppn, cpus, ncpus and chunks",
@@ -239,7 +236,7 @@ class JobSpec(Model):
                 "set either script (shell text) or command (a list of arguments), or an image to run its entrypoint"
             )
         if self.runs_entrypoint:
-            # All of these are the work of a script that Windlass puts around the program, which it has to know.
+            # These need Windlass's wrapper script, which cannot wrap an entrypoint that only the image knows.
             needs = {name: getattr(self, name) for name in ("output", "login", "umask", "shell")}
             needs["a function in env"] = any(FUNCTION_VARIABLE.fullmatch(variable.name) for variable in self.env)
             for name in (name for name, value in needs.items() if value):

@@ -1,4 +1,4 @@
-"""Reads qmgr commands, and plays them through to the attributes that the server would end up with."""
+"""Reads qmgr commands, and applies them in order to find the attributes that the server would end up with."""
 
 import re
 from collections.abc import Iterator
@@ -141,10 +141,8 @@ class _Reader:
         if not match or _ASSIGNMENT.match(rest) or (verb == "unset" and (kind == "server" or match.end() == len(rest))):
             names = self.active.get(kind, [])
         else:
-            names, rest = (
-                [name.partition("@")[0] for name in values.words(" ".join(match[0].split()))],
-                rest[match.end() :],
-            )
+            names = [name.partition("@")[0] for name in values.words(" ".join(match[0].split()))]
+            rest = rest[match.end() :]
         if kind != "server" and not (names and all(names)):
             raise self.source.error(self.line, f'expected the name of a {kind} after "{verb} {kind}"')
         return [""] if kind == "server" else names, rest

@@ -43,7 +43,7 @@ def _own(site: Site, queue: Queue, capacities: dict[str, QueueCapacity], resourc
     guarantee, maximum = getattr(spec.guarantee, resource), getattr(spec.maximum, resource)
     field = f"spec.capacity.guarantee.{resource}"
     if not site.hosts:
-        # Without nodes a percentage has no amount, and only like can be compared with like.
+        # Without nodes a percentage has no amount, so compare only two amounts, or two percentages of one whole.
         comparable = type(guarantee) is type(maximum) and not (isinstance(maximum, Percent) and queue.spec.parent)
         if guarantee is not None and comparable and guarantee > maximum:
             yield Finding(queue.title, "GuaranteeAboveMaximum", f"{field} is above spec.capacity.maximum.{resource}")
@@ -71,10 +71,8 @@ def _oversubscribed(site: Site, queues: list[Queue], capacities: dict[str, Queue
     by_holder: dict[str | None, list[Queue]] = {}
     for queue in queues:
         if resource in capacities[queue.name].guarantee:
-            above = (holder.name for holder in site.chain(queue.name)[1:])
-            by_holder.setdefault(next((n for n in above if resource in capacities[n].guarantee), None), []).append(
-                queue
-            )
+            above = (q.name for q in site.chain(queue.name)[1:] if resource in capacities[q.name].guarantee)
+            by_holder.setdefault(next(above, None), []).append(queue)
     for holder, members in by_holder.items():
         for rivals in [members] if holder else _on_the_same_nodes(site, members):
             shares = [getattr(queue.spec.capacity.guarantee, resource) for queue in rivals]
