@@ -1,5 +1,6 @@
-"""A command outlives its credential, as kubectl does."""
+"""A command and the operator outlive their credentials, as kubectl does."""
 
+import asyncio
 import base64
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,29 @@ import yaml
 
 from tests.support.logins import Plugin, kubeconfig_with
 from tests.support.pbs import Login
+from tests.support.waiting import wait_for
+from windlass.kube import kubeconfig
+from windlass.kube.async_client import AsyncClient
 from windlass.kube.client import Client
 from windlass.kube.errors import ApiError
 
+REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+
 
 def who(client):
-    return client.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})["status"]["userInfo"]["username"]
+    return client.create(REVIEWS, {})["status"]["userInfo"]["username"]
+
+
+async def async_who(api):
+    return (await api.create(REVIEWS, {}))["status"]["userInfo"]["username"]
+
+
+def as_operator(config, steps):
+    async def run():
+        async with AsyncClient.connect(config, None) as api:
+            return await steps(api)
+
+    return asyncio.run(run())
 
 
 @pytest.fixture
@@ -43,7 +61,8 @@ def test_a_plugin_is_run_again_when_its_token_is_rejected(simulated_sandbox, tmp
     assert (who(client), plugin.runs) == ("system:serviceaccount:default:default", 3)
 
 
-def test_a_token_file_is_followed_through_its_replacement(simulated_sandbox, tmp_path, token):
+def test_a_token_file_is_followed_through_its_replacement(simulated_sandbox, tmp_path, token, monkeypatch):
+    monkeypatch.setattr(kubeconfig, "_TOKEN_FILE_SECONDS", 0)
     file = tmp_path / "token"
     file.write_text("old")
     client = Client.connect(kubeconfig_with(simulated_sandbox, tmp_path, {"tokenFile": "token"}))
@@ -78,3 +97,62 @@ def test_a_blocking_qsub_cancels_its_job_after_its_certificate_has_expired(simul
             qsub.terminate()
         assert qsub.stdout.read().endswith(f"qsub: job {job} is being deleted\n")
     ann.wait(job, "Cancelled")
+
+
+@pytest.mark.parametrize("announces", [True, False])
+def test_the_operator_runs_a_plugin_once_more_for_an_expired_certificate(simulated_sandbox, tmp_path, announces):
+    plugin = Plugin(simulated_sandbox, tmp_path, seconds=4, announces=announces)
+
+    async def steps(api):
+        assert (await async_who(api), plugin.runs) == ("ann", 1)
+        await asyncio.to_thread(plugin.wait_for_expiry)
+        return set(await asyncio.gather(*(async_who(api) for _ in range(8))))
+
+    assert (as_operator(plugin.kubeconfig, steps), plugin.runs) == ({"ann"}, 2)
+
+
+def test_the_event_loop_runs_on_while_a_plugin_waits(simulated_sandbox, tmp_path, token):
+    script = f"""cd {tmp_path}; token=revoked
+    if [ -e first ]; then touch waiting; until [ -e go ]; do sleep 0.05; done; token={token}; fi
+    touch first; echo '{{"status": {{"token": "'$token'"}}}}'"""
+    plugin = {"command": "timeout", "args": ["20", "sh", "-c", script]}
+
+    async def steps(api):
+        request = asyncio.create_task(async_who(api))
+        await asyncio.to_thread(wait_for, (tmp_path / "waiting").exists, "the plugin")
+        (tmp_path / "go").touch()
+        return await request
+
+    config = kubeconfig_with(simulated_sandbox, tmp_path, {"exec": plugin})
+    assert as_operator(config, steps) == "system:serviceaccount:default:default"
+
+
+def test_the_operator_reads_a_token_file_again_after_a_401(simulated_sandbox, tmp_path, token):
+    (tmp_path / "token").write_text("revoked")
+
+    async def steps(api):
+        (tmp_path / "token").write_text(token)
+        return await async_who(api)
+
+    config = kubeconfig_with(simulated_sandbox, tmp_path, {"tokenFile": "token"})
+    assert as_operator(config, steps) == "system:serviceaccount:default:default"
+
+
+def test_both_clients_impersonate(simulated_sandbox, tmp_path):
+    admin = yaml.safe_load(simulated_sandbox.kubeconfig.read_text())["users"][0]["user"]
+    config = kubeconfig_with(simulated_sandbox, tmp_path, admin | {"as": "zoë", "as-groups": ["a", "b"]})
+    expected = {"username": "zoë", "groups": ["a", "b", "system:authenticated"]}
+    assert as_operator(config, lambda api: api.create(REVIEWS, {}))["status"]["userInfo"] == expected
+    assert Client.connect(config).create(REVIEWS, {})["status"]["userInfo"] == expected
+
+
+def test_the_operator_checks_the_certificate_against_tls_server_name(simulated_sandbox, tmp_path):
+    def named(name):
+        config = yaml.safe_load(simulated_sandbox.kubeconfig.read_text())
+        config["clusters"][0]["cluster"]["tls-server-name"] = name
+        (tmp_path / "config").write_text(yaml.safe_dump(config))
+        return str(tmp_path / "config")
+
+    assert as_operator(named("kubernetes.default"), async_who) == "admin"
+    with pytest.raises(ApiError, match="Hostname mismatch"):
+        as_operator(named("other.test"), async_who)

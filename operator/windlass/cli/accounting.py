@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from windlass.cli.console import fail, say, warn
+from windlass.cli.console import fail, say
 from windlass.pbs.accounting import catch_up, follow, open_log
 from windlass.pbs.server import Server
+from windlass.terminal import warn
 
 
 def accounting(

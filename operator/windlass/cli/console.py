@@ -45,10 +45,6 @@ def fail(message: str) -> NoReturn:
     sys.exit(ERROR)
 
 
-def warn(message: str) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
-
-
 def say(text: str = "") -> None:
     print(printable(text))
 

@@ -18,13 +18,13 @@ from rich.progress import Progress
 
 from windlass.api.base import Json
 from windlass.api.policy import BackfillPolicy
-from windlass.cli.console import Files, Format, Output, fail, print_json, print_table, warn
+from windlass.cli.console import Files, Format, Output, fail, print_json, print_table
 from windlass.cli.files import Manifests, read_manifests
 from windlass.policy.lint import lint
 from windlass.policy.site import Site
 from windlass.simulator import report, series, table
 from windlass.simulator.swf import Trace, TraceError, read_file
-from windlass.terminal import printable
+from windlass.terminal import printable, warn
 
 _BASELINE = "baseline"
 _STDIN = Path("-")

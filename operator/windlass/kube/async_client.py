@@ -1,26 +1,25 @@
 """The operator's connection to the API server: plain JSON over aiohttp, with no client models on the way."""
 
 import asyncio
-import os
 import random
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from copy import copy
+from http import HTTPStatus
 from typing import Self
 
 import aiohttp
 import orjson
-from kubernetes.aio import config
-from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.client.rest import RESTClientObject
 
 from windlass import __version__, metrics
 from windlass.api import API_VERSION
 from windlass.api.base import Json, Resource
+from windlass.kube.authentication import Authenticator
 from windlass.kube.errors import ApiError, Failure, error_from
+from windlass.kube.kubeconfig import Config, load
 
-NOT_FOUND, CONFLICT, GONE, TOO_MANY = 404, 409, 410, 429
+NOT_FOUND, CONFLICT, GONE = 404, 409, 410
 MERGE_PATCH = "application/merge-patch+json"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _PAGE = 500
@@ -32,57 +31,39 @@ _RESOURCE = re.compile(r"/apis?/(?:[^/]+/)?v1(?:/namespaces/[^/]+)?/([^/]+)(?:/[
 
 
 class AsyncClient:
-    def __init__(self, configuration: Configuration) -> None:
-        self.server = str(configuration.host).rstrip("/")
-        self._configuration = configuration
-        self._tls = RESTClientObject(configuration).ssl_context
+    def __init__(self, config: Config) -> None:
+        self.server = config.server
+        self._proxy = config.proxy()
+        self._authenticator = Authenticator(config)
         self._session = self.new_session()
         self._fence: Callable[[], None] = lambda: None
-        self._turn: AbstractAsyncContextManager[None] = nullcontext()
+        self._concurrency: AbstractAsyncContextManager[None] = nullcontext()
 
     @classmethod
     @asynccontextmanager
     async def connect(cls, kubeconfig: str | None, context: str | None) -> AsyncIterator[Self]:
-        configuration = Configuration()
-        refresh = None
-        try:
-            if "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG")):
-                config.load_incluster_config(configuration)
-            else:
-                loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
-                refresh = asyncio.create_task(config.refresh_token(loader, configuration))
-        except (config.ConfigException, OSError) as error:
-            raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
-        api = cls(configuration)
-        try:
+        config = load(kubeconfig, context, prefer_pod=True)
+        config.headers(await asyncio.to_thread(config.credential))  # A malformed user entry fails here, once.
+        api = cls(config)
+        async with api._session:
             yield api
-        finally:
-            if refresh:
-                refresh.cancel()
-            await api._session.close()
 
     def new_session(self, middlewares: Sequence[aiohttp.ClientMiddlewareType] = ()) -> aiohttp.ClientSession:
-        async def authorize(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-            if token := await self._configuration.get_api_key_with_prefix("BearerToken"):
-                request.headers["Authorization"] = token
-            request.server_hostname = self._configuration.tls_server_name
-            return await send(request)
-
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._tls, limit=0, keepalive_timeout=_KEEP_ALIVE),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
             # Compressing a list costs the API server more than sending it does.
             headers={"User-Agent": f"windlass/{__version__}", "Accept-Encoding": "identity"},
-            middlewares=(*middlewares, authorize),
-            proxy=self._configuration.proxy,
+            middlewares=(*middlewares, self._authenticator),
+            proxy=self._proxy.url if self._proxy else None,
         )
 
     def fenced(self, fence: Callable[[], None], most_at_once: int) -> Self:
         """The same connection, but `fence` is called just before each write, and stops it by raising.
 
-        Its requests take turns, so that wide jobs neither open hundreds of connections nor crowd out the lease.
+        It limits concurrent requests, so that wide jobs neither open hundreds of connections nor delay the lease.
         """
         other = copy(self)
-        other._fence, other._turn = fence, asyncio.Semaphore(most_at_once)
+        other._fence, other._concurrency = fence, asyncio.Semaphore(most_at_once)
         return other
 
     async def request(
@@ -96,16 +77,22 @@ class AsyncClient:
         seconds: float = _TIMEOUT,
         brief: bool = False,
     ) -> Json:
-        """A brief answer holds only the object's metadata."""
+        """With `brief`, the answer holds only the object's metadata."""
         data = None if body is None else orjson.dumps(body)
         headers = {"Content-Type": content_type, "Accept": _METADATA_ONLY if brief else "application/json"}
         options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
+
+        async def write(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+            self._fence()
+            if found := _RESOURCE.fullmatch(path):
+                metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
+            return await send(request)
+
+        if method != "GET" and "dryRun" not in (params or ()):
+            # The fence comes last, since the lease may run out while a credential is being renewed.
+            options["middlewares"] = (self._authenticator, write)
         for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
-            async with self._turn:
-                if method != "GET" and "dryRun" not in (params or ()):
-                    self._fence()
-                    if found := _RESOURCE.fullmatch(path):
-                        metrics.API_WRITES.labels(found[1] + (found[2] or ""), method).inc()
+            async with self._concurrency:
                 try:
                     async with self._session.request(method, self.server + path, data=data, **options) as response:
                         text = await response.read()
@@ -114,9 +101,9 @@ class AsyncClient:
                     raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from None
             if response.ok:
                 return dict(orjson.loads(text))
-            if response.status != NOT_FOUND:
+            if response.status != HTTPStatus.NOT_FOUND:
                 metrics.API_ERRORS.labels(response.status).inc()
-            if response.status != TOO_MANY or attempt == _TRIES_WHEN_THROTTLED:
+            if response.status != HTTPStatus.TOO_MANY_REQUESTS or attempt == _TRIES_WHEN_THROTTLED:
                 break
             # A worker that waits here sends nothing else, so the operator slows down as the server asks.
             asked = response.headers.get("Retry-After", "")
@@ -129,7 +116,7 @@ class AsyncClient:
         try:
             return await self.request("GET", path)
         except ApiError as error:
-            if error.status == NOT_FOUND:
+            if error.reason == Failure.NOT_FOUND:
                 return None
             raise
 
@@ -201,6 +188,6 @@ class AsyncClient:
         try:
             return await self.request("DELETE", path, options)
         except ApiError as error:
-            if error.status in (NOT_FOUND, CONFLICT):
+            if error.reason in (Failure.NOT_FOUND, Failure.CONFLICT):
                 return None
             raise

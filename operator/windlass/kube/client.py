@@ -2,9 +2,8 @@
 
 import json
 import re
-import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self, TypeVar
 from urllib.parse import urlencode
@@ -12,19 +11,18 @@ from urllib.parse import urlencode
 import urllib3
 
 from windlass import __version__
-from windlass.kube.errors import ApiError, error_from
-from windlass.kube.kubeconfig import Config, ConfigError, Credential, load
+from windlass.kube.errors import ApiError, Failure, error_from
+from windlass.kube.kubeconfig import Config, Credential, load
 from windlass.kube.kubeconfig import Json as Json
-from windlass.terminal import printable
+from windlass.terminal import warn
 
 T = TypeVar("T")
 
-CONNECTIONS = 16  # So many threads can share a client without opening a connection for each request.
+CONNECTIONS = 16  # This many threads can share a client without opening a connection for each request.
 _PAGE = 500
 _CONNECT_TIMEOUT = 10
 # Longer than the API server's own limit, so that its answer arrives first.
 _READ_TIMEOUT = 65
-_DENIED = re.compile(r'admission webhook "[^"]*" denied the request: ')
 _WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
 _AFTER_SENDING = (urllib3.exceptions.ProtocolError, urllib3.exceptions.ReadTimeoutError)
 # A 429 was not acted on, so every verb may repeat it. A write whose answer was lost may have happened, and may not.
@@ -43,14 +41,10 @@ _RETRY = urllib3.Retry(
 )
 
 
-def _print_warning(text: str) -> None:
-    print(f"warning: {printable(text)}", file=sys.stderr)
-
-
 class Client:
     """`on_warning` gets each of the server's warnings, once."""
 
-    def __init__(self, config: Config, on_warning: Callable[[str], None] = _print_warning) -> None:
+    def __init__(self, config: Config, on_warning: Callable[[str], None] = warn) -> None:
         self.config = config
         self.namespace = config.namespace
         self._on_warning = on_warning
@@ -61,20 +55,13 @@ class Client:
 
     @classmethod
     def connect(
-        cls,
-        kubeconfig: str | None = None,
-        context: str | None = None,
-        on_warning: Callable[[str], None] = _print_warning,
+        cls, kubeconfig: str | None = None, context: str | None = None, on_warning: Callable[[str], None] = warn
     ) -> Self:
-        with _using_kubeconfig():
-            return cls(load(kubeconfig, context), on_warning)
+        return cls(load(kubeconfig, context), on_warning)
 
     def _new_pool(self, credential: Credential) -> urllib3.PoolManager:
         config = self.config
-        options: Json = {
-            "ssl_context": config.tls(credential),
-            "server_hostname": config.cluster.get("tls-server-name"),
-        }
+        options: Json = {"ssl_context": config.tls(credential), "server_hostname": config.tls_server_name}
         options["maxsize"] = CONNECTIONS
         if config.cluster.get("insecure-skip-tls-verify"):
             options["cert_reqs"] = "CERT_NONE"
@@ -91,17 +78,12 @@ class Client:
             return self._pool
 
     def authenticated(self, send: Callable[[Credential], T]) -> T:
-        """Sends again if the credential is rejected and another can be had. Nothing is done for a rejected request."""
-        with _using_kubeconfig():
-            credential = self.config.credential()
+        """Sends again after a 401, if there is a new credential. The server has not acted on the first request."""
+        credential = self.config.credential()
         try:
             return send(credential)
         except ApiError as error:
-            if error.status != 401:
-                raise
-            with _using_kubeconfig():
-                renewed = self.config.credential(rejected=credential)
-            if renewed == credential:
+            if error.reason != Failure.UNAUTHORIZED or (renewed := self.config.credential(credential)) == credential:
                 raise
         return send(renewed)
 
@@ -119,15 +101,6 @@ class Client:
             if not (token := page["metadata"].get("continue")):
                 return
             params = {**params, "continue": token, "resourceVersion": None}
-
-    def list_if_allowed(self, path: str, **params: object) -> Sequence[Json] | None:
-        """None for a user who may not list these."""
-        try:
-            return list(self.list(path, **params))
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            return None
 
     def create(self, path: str, body: Json, **params: object) -> Json:
         return self._json("POST", path, params, body)
@@ -173,12 +146,14 @@ class Client:
         query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
 
         def send(credential: Credential) -> urllib3.BaseHTTPResponse:
-            with _using_kubeconfig():
-                pool, headers = self._pool_for(credential), urllib3.HTTPHeaderDict(self.config.headers(credential))
+            # urllib3 writes Latin-1, and the API server reads UTF-8.
+            headers = urllib3.HTTPHeaderDict(
+                [(name, value.encode().decode("latin-1")) for name, value in self.config.headers(credential)]
+            )
             headers["User-Agent"] = f"windlass/{__version__}"
             if body is not None:
                 headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
-            response = pool.urlopen(
+            response = self._pool_for(credential).urlopen(
                 method,
                 f"{self.config.server}{path}{'?' if query else ''}{query}",
                 body=None if body is None else json.dumps(body).encode(),
@@ -192,7 +167,7 @@ class Client:
             self._show_warnings(response)
             if response.status >= 300:
                 with response:
-                    raise _error(response)
+                    raise error_from(response.status, response.data).for_user()
             return response
 
         try:
@@ -211,29 +186,3 @@ class Client:
                 if text not in self._warned:
                     self._warned.add(text)
                     self._on_warning(text)
-
-
-@contextmanager
-def _using_kubeconfig() -> Iterator[None]:
-    """Its entries are read as they are needed, so any use may find one of the wrong kind."""
-    try:
-        yield
-    except ConfigError as error:
-        raise ApiError(0, str(error)) from None
-    except (OSError, ValueError, RuntimeError) as error:
-        raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
-    except (TypeError, AttributeError, KeyError):
-        raise ApiError(0, "cannot use the kubeconfig: its user or cluster is not laid out as kubectl expects") from None
-
-
-def _error(response: urllib3.BaseHTTPResponse) -> ApiError:
-    error = error_from(response.status, response.data)
-    message = _DENIED.sub("", error.message)
-    if response.status == 401:
-        message = "the cluster does not accept your credentials: they may have expired"
-    elif response.status == 404 and message in (
-        "404 page not found",
-        "the server could not find the requested resource",
-    ):
-        message += ": is Windlass installed in this cluster?"
-    return ApiError(response.status, message, error.reason, error.refusal)

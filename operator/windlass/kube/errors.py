@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Failure(StrEnum):
@@ -44,9 +47,9 @@ _FORBIDDEN_BECAUSE = {
     Failure.NO_ACCOUNT: re.compile(r"is forbidden: error looking up service account"),
     Failure.OVER_QUOTA: re.compile(r"is forbidden: exceeded quota"),
 }
-_DENIAL = re.compile(
-    r"""admission webhook "[^"]*" denied the request: |ValidatingAdmissionPolicy '[^']*' .*?denied request: """
-)
+_WEBHOOK_DENIAL = re.compile(r'admission webhook "[^"]*" denied the request: ')
+_POLICY_DENIAL = re.compile(r"ValidatingAdmissionPolicy '[^']*' .*?denied request: ")
+_NO_SUCH_RESOURCE = ("404 page not found", "the server could not find the requested resource")
 
 
 class ApiError(Exception):
@@ -64,6 +67,23 @@ class ApiError(Exception):
         """Whether the same request may succeed later. If it was a write, it may also have happened."""
         return self.reason in (Failure.NO_ANSWER, Failure.UNAUTHORIZED, Failure.UNAVAILABLE, Failure.NO_RIGHTS)
 
+    @property
+    def is_access_denied(self) -> bool:
+        """Whether the answer was 401 or 403. Admission denies with 403 too, but not always, so no reason tells this."""
+        return self.status in (401, 403)
+
+    def about(self, subject: str) -> "ApiError":
+        return ApiError(self.status, f"{subject}: {self.message}", self.reason, self.refusal)
+
+    def for_user(self) -> "ApiError":
+        """With the message that a command shows."""
+        message = _WEBHOOK_DENIAL.sub("", self.message)
+        if self.reason == Failure.UNAUTHORIZED:
+            message = "the cluster does not accept your credentials: they may have expired"
+        elif self.reason == Failure.NOT_FOUND and message in _NO_SUCH_RESOURCE:
+            message += ": is Windlass installed in this cluster?"
+        return ApiError(self.status, message, self.reason, self.refusal)
+
 
 def error_from(status: int, body: bytes | dict[str, Any]) -> ApiError:
     """From an answer's body or a watch's error event. That is a Status, unless a proxy has answered."""
@@ -71,13 +91,21 @@ def error_from(status: int, body: bytes | dict[str, Any]) -> ApiError:
         found = json.loads(body) if isinstance(body, bytes) else body
         message, reason = str(found["message"]), str(found.get("reason"))
     except (ValueError, KeyError, TypeError):
-        return ApiError(
-            status,
-            (body[:200].decode(errors="replace").strip() if isinstance(body, bytes) else "") or f"HTTP status {status}",
-        )
-    if status < 500 and _DENIAL.search(message):
+        text = body[:200].decode(errors="replace").strip() if isinstance(body, bytes) else ""
+        return ApiError(status, text or f"HTTP status {status}")
+    if status < 500 and (_WEBHOOK_DENIAL.search(message) or _POLICY_DENIAL.search(message)):
         causes = (found.get("details") or {}).get("causes") or [{}]
         return ApiError(status, message, Failure.DENIED, causes[0].get("reason", ""))
     if reason == Failure.FORBIDDEN:
         reason = next((cause for cause, words in _FORBIDDEN_BECAUSE.items() if words.search(message)), reason)
     return ApiError(status, message, Failure(reason) if reason in set(Failure) else None)
+
+
+def if_allowed(read: Callable[[], T]) -> T | None:
+    """None for a user who has no right to read this."""
+    try:
+        return read()
+    except ApiError as error:
+        if error.reason not in (Failure.NO_RIGHTS, Failure.FORBIDDEN):
+            raise
+        return None

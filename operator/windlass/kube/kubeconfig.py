@@ -1,6 +1,7 @@
-"""Where the API server is and who the user is, read as kubectl reads them.
+"""Where the API server is and who the user is, read as kubectl reads them, for the operator and the commands.
 
-The `kubernetes` package does this too, but it takes a third of a second to import and drops `as` without a word.
+The `kubernetes` package (37.0) has a loader too. Importing it takes 0.3 s of CPU, twice what all of qsub's imports
+take. It also ignores `as` and `as-groups` without a warning, and does not run a plugin again after a 401.
 """
 
 import base64
@@ -9,8 +10,9 @@ import os
 import ssl
 import threading
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,16 +20,26 @@ from urllib.parse import quote, unquote, urlsplit
 
 import yaml
 
+from windlass.kube.errors import ApiError
+
 Json = dict[str, Any]
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # A plugin may wait for a person to log in with a browser.
 _PLUGIN_TIMEOUT = 300
+_TOKEN_FILE_SECONDS = 60  # As in client-go. The kubelet replaces a pod's token minutes before it expires.
 
 
-class ConfigError(Exception):
-    pass
+@contextmanager
+def _reading_kubeconfig() -> Iterator[None]:
+    """Entries are read when they are needed, so any use of a Config may meet a malformed one."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        raise ApiError(0, f"cannot use the kubeconfig: {error}") from None
+    except (TypeError, AttributeError, KeyError):
+        raise ApiError(0, "cannot use the kubeconfig: its user or cluster is not laid out as kubectl expects") from None
 
 
 class Proxy(NamedTuple):
@@ -46,47 +58,64 @@ class Config:
 
     cluster: Json
     user: Json
-    namespace: str
+    namespace: str = "default"
+    use_environment_proxy: bool = True
     _credential: Credential | None = field(default=None, repr=False)
-    _expiry: float = float("inf")
+    _expiry: float = 0
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def server(self) -> str:
         return _with_scheme(str(self.cluster["server"]).rstrip("/"), "https")
 
+    @property
+    def tls_server_name(self) -> str | None:
+        return self.cluster.get("tls-server-name")
+
+    @_reading_kubeconfig()
     def proxy(self) -> Proxy | None:
-        if not (named := self.cluster.get("proxy-url") or _environment_proxy(self.server)):
+        named = self.cluster.get("proxy-url") or (self.use_environment_proxy and _environment_proxy(self.server))
+        if not named:
             return None
         parts = urlsplit(_with_scheme(named, "http"))
         login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
         return Proxy(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", login)
 
+    def unexpired_credential(self) -> Credential | None:
+        """Never waits for a file or a plugin."""
+        return self._credential if time.time() < self._expiry else None
+
+    @_reading_kubeconfig()
     def credential(self, rejected: Credential | None = None) -> Credential:
         """For the next request. As in client-go, it is fetched again once it has expired or been rejected."""
         with self._lock:
             # Of several threads that were refused together, only the first finds the rejected one still here.
             if self._credential is None or self._credential is rejected or time.time() >= self._expiry:
                 self._credential, self._expiry = self._fetch()
-            elif self.user.get("tokenFile"):
-                # The file may be missing or empty for a moment while it is replaced.
-                with suppress(OSError):
-                    if (token := Path(self.user["tokenFile"]).read_text().strip()) not in ("", self._credential.token):
-                        self._credential = self._credential._replace(token=token)
             return self._credential
 
     def _fetch(self) -> tuple[Credential, float]:
         user = self.user
         issued = _run_plugin(user["exec"], self.cluster) if user.get("exec") else {}
-        token = (
-            Path(user["tokenFile"]).read_text() if user.get("tokenFile") else issued.get("token") or user.get("token")
-        )
         if certificate := issued.get("clientCertificateData") or _pem(user, "client-certificate"):
             certificate += f"\n{issued.get('clientKeyData') or _pem(user, 'client-key')}"
         expiry = issued.get("expirationTimestamp")
         until = datetime.fromisoformat(expiry).timestamp() if expiry else float("inf")
+        token = issued.get("token") or user.get("token")
+        if user.get("tokenFile"):
+            token, until = self._read_token_file(), min(until, time.time() + _TOKEN_FILE_SECONDS)
         return Credential(str(token or "").strip(), certificate), until
 
+    def _read_token_file(self) -> str:
+        file = Path(self.user["tokenFile"])
+        if self._credential is None:
+            return file.read_text()
+        # The file may be missing or empty for a moment while it is replaced.
+        with suppress(OSError):
+            return file.read_text().strip() or self._credential.token
+        return self._credential.token
+
+    @_reading_kubeconfig()
     def tls(self, credential: Credential | None = None) -> ssl.SSLContext:
         authority = _pem(self.cluster, "certificate-authority")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -107,6 +136,7 @@ class Config:
                 context.load_cert_chain(pair.name)
         return context
 
+    @_reading_kubeconfig()
     def headers(self, credential: Credential | None = None) -> list[tuple[str, str]]:
         """The credential and the impersonation, for one request. A name may repeat."""
         user, headers = self.user, []
@@ -121,23 +151,32 @@ class Config:
         for key, values in (user.get("as-user-extra") or {}).items():
             headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in _entries(values, key)]
         if broken := next((name for name, value in headers if "\n" in str(value) or "\r" in str(value)), None):
-            raise ConfigError(f"the kubeconfig's user has a line break in what is sent as {broken}")
-        # HTTP libraries write Latin-1, and the API server reads UTF-8.
-        return [(name, str(value).encode().decode("latin-1")) for name, value in headers]
+            raise ApiError(0, f"the kubeconfig's user has a line break in what is sent as {broken}")
+        return [(name, str(value)) for name, value in headers]
 
 
-def load(kubeconfig: str | None = None, context: str | None = None) -> Config:
-    """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account."""
-    named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+@_reading_kubeconfig()
+def load(kubeconfig: str | None = None, context: str | None = None, *, prefer_pod: bool = False) -> Config:
+    """From the named file, else $KUBECONFIG, else ~/.kube/config, else the pod's service account.
+
+    With `prefer_pod`, the service account comes before ~/.kube/config, and connects without a proxy.
+    """
+    host, named = os.environ.get("KUBERNETES_SERVICE_HOST"), kubeconfig or os.environ.get("KUBECONFIG")
+    if prefer_pod and host and not named:
+        return replace(_in_cluster(host), use_environment_proxy=False)
+    named = named or "~/.kube/config"
     files = [path for name in named.split(os.pathsep) if name and (path := Path(name).expanduser()).exists()]
     if files:
         try:
             return _choose([_read(file) for file in files], context, named)
         except (TypeError, AttributeError, KeyError):
-            raise ConfigError(f"{named} is not laid out as a kubeconfig") from None
-    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+            raise ApiError(0, f"{named} is not laid out as a kubeconfig") from None
     if kubeconfig or not host or not (SERVICE_ACCOUNT / "token").exists():
-        raise ConfigError(f"there is no kubeconfig at {named}: set KUBECONFIG to the file for your cluster")
+        raise ApiError(0, f"there is no kubeconfig at {named}: set KUBECONFIG to the file for your cluster")
+    return _in_cluster(host)
+
+
+def _in_cluster(host: str) -> Config:
     address = f"{f'[{host}]' if ':' in host else host}:{os.environ.get('KUBERNETES_SERVICE_PORT', '443')}"
     return Config(
         {"server": f"https://{address}", "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")},
@@ -151,7 +190,7 @@ def _read(file: Path) -> Json:
     try:
         document: Json = yaml.load(file.read_bytes(), yaml.CSafeLoader) or {}
     except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"cannot read the kubeconfig {file}: {' '.join(str(error).split())}") from None
+        raise ApiError(0, f"cannot read the kubeconfig {file}: {' '.join(str(error).split())}") from None
     for kind in ("cluster", "user"):
         for entry in document.get(f"{kind}s") or ():
             fields = entry.get(kind) or {}
@@ -169,24 +208,24 @@ def _choose(documents: list[Json], context: str | None, source: str) -> Config:
             for entry in document.get(f"{kind}s") or ():
                 if entry["name"] == name:
                     return dict(entry.get(kind) or {})
-        raise ConfigError(f'{source} has no {kind} named "{name or ""}"')
+        raise ApiError(0, f'{source} has no {kind} named "{name or ""}"')
 
     context = context or next((name for document in documents if (name := document.get("current-context"))), None)
     if not context:
-        raise ConfigError(f"{source} has no current context: choose one with `kubectl config use-context`")
+        raise ApiError(0, f"{source} has no current context: choose one with `kubectl config use-context`")
     chosen = find("context", context)
     cluster = find("cluster", chosen.get("cluster"))
     user = find("user", chosen["user"]) if chosen.get("user") else {}
     if not cluster.get("server"):
-        raise ConfigError(f'the cluster of context "{context}" in {source} has no server')
+        raise ApiError(0, f'the cluster of context "{context}" in {source} has no server')
     if unsupported := next((key for key in ("auth-provider", "username") if user.get(key)), None):
-        raise ConfigError(f'{source} logs in with "{unsupported}": use a certificate, a token or an exec plugin')
+        raise ApiError(0, f'{source} logs in with "{unsupported}": use a certificate, a token or an exec plugin')
     return Config(cluster, user, chosen.get("namespace") or "default")
 
 
 def _entries(value: object, key: str) -> list[str]:
     if not isinstance(entries := value or [], list):
-        raise ConfigError(f'"{key}" in the kubeconfig must be a list, as in [a, b]')
+        raise ApiError(0, f'"{key}" in the kubeconfig must be a list, as in [a, b]')
     return entries
 
 
@@ -198,11 +237,17 @@ def _environment_proxy(server: str) -> str | None:
     """HTTPS_PROXY, unless NO_PROXY exempts the server by name or by network, as it does for kubectl."""
     if not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
         return None
-    import requests.utils
+    from ipaddress import ip_address, ip_network
+    from urllib.request import getproxies_environment, proxy_bypass
 
-    if urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1"):
+    proxies, address = getproxies_environment(), urlsplit(server)
+    if address.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(address.netloc):
         return None
-    return requests.utils.get_environ_proxies(server).get("https")
+    for entry in proxies.get("no", "").split(","):
+        with suppress(ValueError):  # One of the two is a name.
+            if ip_address(address.hostname or "") in ip_network(entry.strip(), strict=False):
+                return None
+    return proxies.get("https")
 
 
 def _pem(entry: Json, key: str) -> str:
@@ -233,4 +278,4 @@ def _run_plugin(plugin: Json, cluster: Json) -> Json:
         return dict(json.loads(done.stdout)["status"])
     except (OSError, subprocess.SubprocessError, ValueError, KeyError, TypeError) as error:
         hint = f"\n{plugin['installHint']}" if isinstance(error, OSError) and plugin.get("installHint") else ""
-        raise ConfigError(f'the login plugin "{plugin["command"]}" gave no credential: {error}{hint}') from None
+        raise ApiError(0, f'the login plugin "{plugin["command"]}" gave no credential: {error}{hint}') from None

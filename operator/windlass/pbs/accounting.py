@@ -2,7 +2,7 @@
 
 A record's time comes from the job and not from the clock. The same job therefore always gives the same records, and
 the files themselves tell which have been written: there is no other state to lose or to fall out of step. Only a
-rerun leaves no trace in the job, so that one is told from the change.
+rerun leaves no trace in the job, so it is detected by comparing two versions.
 """
 
 import fcntl
@@ -18,18 +18,19 @@ from urllib.parse import quote
 
 from windlass.api.policy import ExecutionPolicy
 from windlass.api.units import format_time
+from windlass.client.job_view import JobView, epoch
+from windlass.client.jobs import jobs_path
 from windlass.kube.client import Json
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.pbs import attributes
 from windlass.pbs.attributes import Attributes
 from windlass.pbs.command import Warn
-from windlass.pbs.jobs import PbsJob, epoch, jobs_path
+from windlass.pbs.jobs import exit_status
 from windlass.pbs.server import Server
 from windlass.pbs.values import format_clock
 
 _DAYS_IN_MEMORY = 8
 _RETRY_PAUSE = 2
-_GONE = 410
 _DEFAULT_ATTEMPTS = ExecutionPolicy().max_attempts
 # Windlass does not measure these, and the parsers of reporting tools require them.
 _UNMEASURED: Attributes = {"resources_used.cput": "00:00:00", "resources_used.mem": "0kb", "resources_used.vmem": "0kb"}
@@ -55,43 +56,43 @@ def _escaped(text: str) -> str:
     return "".join(c if c.isprintable() and c not in " ;%\"'" else quote(c) for c in text)
 
 
-def records_of(job: PbsJob, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
-    """All that the job's present state tells. An array is accounted for through its members."""
+def records_of(job: JobView, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
+    """The records that follow from the job's present state. An array is accounted for through its members."""
     if job.number is None or not job.status.get("queue"):
         return
-    status, created = job.status, job.time("creationTimestamp") or 0
-    start, end = job.time("startTime"), job.time("finishTime")
+    created = job.created or 0
+    start, end = job.start_time, job.finish_time
     yield Record(created, "Q", job.id, {"queue": job.queue})
     if start and not job.is_array:
         yield Record(start, "S", job.id, _described(job, created, start))
         if _will_rerun(job, max_attempts):
-            yield Record(epoch(status["stopping"]["time"]), "R", job.id, {})
+            yield Record(epoch(job.stopping["time"]), "R", job.id, {})
     if not (job.finished and end):
         return
-    if status["phase"] == "Cancelled" and status.get("reason") != "DependencyNeverMet":
+    if job.phase == "Cancelled" and job.reason != "DependencyNeverMet":
         yield Record(end, "D", job.id, {"requestor": f"unknown@{job.server}"})
-    elif status["phase"] != "Succeeded" and status.get("reason") not in ("Error", "MembersFailed"):
+    elif job.phase != "Succeeded" and job.reason not in ("Error", "MembersFailed"):
         yield Record(end, "A", job.id, {})
     if start and not job.is_array:
         outcome: Attributes = {
             "session": 0,
-            "total_execution_slots": sum(s.get("heldCpus") or s["cpus"] for s in status.get("placement", ())),
-            "unique_node_count": len(status.get("placement", ())),
+            "total_execution_slots": sum(s.get("heldCpus") or s["cpus"] for s in job.placement),
+            "unique_node_count": len(job.placement),
             "end": end,
-            "Exit_status": job.exit_status or 0,
+            "Exit_status": exit_status(job) or 0,
             **_UNMEASURED,
             "resources_used.walltime": format_clock(end - start),
         }
         yield Record(end, "E", job.id, _described(job, created, start) | outcome)
 
 
-def _will_rerun(job: PbsJob, max_attempts: int) -> bool:
-    """Whether that is settled while it is being stopped. In a preemption's grace period it may yet end by itself."""
-    stop = job.status.get("stopping", {})
+def _will_rerun(job: JobView, max_attempts: int) -> bool:
+    """Whether a job that is being stopped is sure to run again. In a preemption's grace period it may yet end."""
+    stop = job.stopping
     if stop.get("phase") not in ("Queued", "Held") or stop.get("notBefore") or job.finished:
         return False
     is_last = stop.get("setback") and job.status.get("setbacks", 0) + 1 >= max_attempts
-    return bool(job.spec.get("rerunnable", True)) and not (is_last or job.spec.get("cancel"))
+    return job.rerunnable and not (is_last or job.cancel)
 
 
 class _Attempt(NamedTuple):
@@ -106,30 +107,30 @@ class Recorder:
     def __init__(self) -> None:
         self._running: dict[str, _Attempt] = {}
 
-    def records(self, job: PbsJob, now: float, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
-        uid, number, start = job.metadata["uid"], job.status.get("attempt", 0), job.time("startTime")
+    def records(self, job: JobView, now: float, max_attempts: int = _DEFAULT_ATTEMPTS) -> Iterator[Record]:
+        uid, number, start = job.uid, job.attempt, job.start_time
         before = self._running.pop(uid, None)
         # After a listing, a version from while the attempt was starting may come again.
-        was_requeued = not (start or job.status.get("placement"))
+        was_requeued = not (start or job.placement)
         if before and (number > before.number or (number == before.number and was_requeued)):
             yield Record(before.stopped or max(before.start, min(int(now), start or int(now))), "R", job.id, {})
         if start and not (job.is_array or job.finished):
-            stop = job.status.get("stopping")
+            stop = job.stopping
             self._running[uid] = _Attempt(number, start, epoch(stop["time"]) if stop else None)
         yield from records_of(job, max_attempts)
 
 
-def _described(job: PbsJob, created: int, start: int) -> Attributes:
+def _described(job: JobView, created: int, start: int) -> Attributes:
     return attributes.present(
         {
             "user": job.user,
-            "group": job.spec.get("group") or "nogroup",
-            "account": job.spec.get("account"),
-            "jobname": job.name,
+            "group": job.group or "nogroup",
+            "account": job.account,
+            "jobname": job.display_name,
             "queue": job.queue,
             "ctime": created,
             "qtime": created,
-            "etime": min(start, max(created, job.time("startAfter") or 0)),
+            "etime": min(start, max(created, job.start_after or 0)),
             "start": start,
             "owner": job.owner,
             "exec_host": attributes.exec_host(job),
@@ -186,13 +187,13 @@ def catch_up(server: Server, log: Log) -> tuple[int, str]:
     """Logs the jobs that exist now. Gives the number of new records, and the version from which to follow."""
     # Following from before the listing repeats some changes, which is harmless, and misses none.
     version = server.client.get(jobs_path(), limit=1)["metadata"]["resourceVersion"]
-    jobs = (PbsJob(body, server.name) for body in server.client.list(jobs_path()))
+    jobs = (JobView(body, server.name) for body in server.client.list(jobs_path()))
     attempts = _max_attempts(server)
     return log.add(record for job in jobs for record in log.recorder.records(job, time.time(), attempts)), version
 
 
 def _max_attempts(server: Server) -> int:
-    """Today's, since the policy may change while the log is followed."""
+    """Read afresh, since the policy may change while the log is followed."""
     return int(Server(server.client).policy.get("execution", {}).get("maxAttempts", _DEFAULT_ATTEMPTS))
 
 
@@ -204,17 +205,17 @@ def follow(server: Server, log: Log, version: str | None, warn: Warn) -> None:
             for event in server.client.watch(jobs_path(), resourceVersion=version, allowWatchBookmarks=True):
                 body = event["object"]
                 if event["type"] != "BOOKMARK":
-                    job = PbsJob(body, server.name)
+                    job = JobView(body, server.name)
                     if event["type"] == "DELETED" and not job.finished:
-                        job = PbsJob(_cancelled(body, time.time()), server.name)
-                    is_setback = job.status.get("stopping", {}).get("setback")
+                        job = JobView(_cancelled(body, time.time()), server.name)
+                    is_setback = job.stopping.get("setback")
                     attempts = _max_attempts(server) if is_setback else _DEFAULT_ATTEMPTS
                     log.add(log.recorder.records(job, time.time(), attempts))
                 version = body["metadata"]["resourceVersion"]
         except ApiError as error:
-            if error.status in (401, 403):
+            if error.is_access_denied:
                 raise
-            if error.status == _GONE:
+            if error.reason == Failure.EXPIRED:
                 version = None
             else:
                 warn(f"{error}: trying again")

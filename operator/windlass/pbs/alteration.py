@@ -1,13 +1,13 @@
-"""qalter's patch: the job with the resources that are named, and with all else that its user has stated."""
+"""qalter's patch: it replaces the resources that are named, and keeps the others that the user has set."""
 
 import json
 from contextlib import suppress
 
+from windlass.client.job_view import JobView
 from windlass.kube.client import Json
 from windlass.pbs import annotations
 from windlass.pbs.chunks import GPU_NAMES
 from windlass.pbs.command import PbsError, Warn
-from windlass.pbs.jobs import PbsJob
 from windlass.pbs.options import Option
 from windlass.pbs.resources import MEMORY_FIELDS, Item, make_request
 from windlass.pbs.server import Offline
@@ -16,18 +16,18 @@ from windlass.pbs.server import Offline
 _KINDS = ((annotations.MEMORY_NAMES, MEMORY_FIELDS), ((*GPU_NAMES, "gres"), ("gpusPerNode",)))
 
 
-def alteration(job: PbsJob, items: dict[str, Item], fixed: Json, site: Offline, warn: Warn) -> Json:
+def alteration(job: JobView, items: dict[str, Item], fixed: Json, site: Offline, warn: Warn) -> Json:
     """A merge patch. `fixed` holds the fields of the spec that flags other than -l set."""
-    current, filled = job.spec.get("resources", {}), annotations.filled_resources(job.metadata)
+    current, filled = job.resources, annotations.filled_resources(job.metadata)
     named = _resources(items, site, {})
     if named:
-        items = _lasting_totals(job, named, site) | items
-    # Admission works out a placement that it chose again, and puts it back if the request is the same.
+        items = _kept_totals(job, named, site) | items
+    # A placement that admission filled in is left out. Admission chooses it again for the new request.
     stated = {key: value for key, value in current.items() if not (key == "placement" and key in filled)}
     request = make_request(items, site, warn, stated)
     if request.env or request.start_in_workdir:
         warn("wd, and ompthreads outside select=, are ignored: they are fixed at submission")
-    if request.states_threads and any(item["name"] == "OMP_NUM_THREADS" for item in job.spec.get("env", ())):
+    if request.states_threads and any(item["name"] == "OMP_NUM_THREADS" for item in job.env):
         warn(f"ompthreads does not replace the OMP_NUM_THREADS that {job.id} was submitted with")
     spec = request.spec | fixed
     resources = spec.pop("resources", {})
@@ -35,7 +35,7 @@ def alteration(job: PbsJob, items: dict[str, Item], fixed: Json, site: Offline, 
         return {"spec": spec}
     # A merge patch removes only what it sets to null.
     spec["resources"] = dict.fromkeys(current) | resources
-    # A value that equals the default changes nothing in the spec, so the stamp has to say that it is now stated.
+    # A value that equals the default changes nothing in the spec, so the annotation must say that the user set it.
     now_stated = {*named, *(MEMORY_FIELDS if named.keys() & MEMORY_FIELDS else ())}
     stamp = json.dumps({"resources": [key for key in filled if key not in now_stated]})
     notes = {annotations.STAMP: stamp, annotations.TOTALS: annotations.format_totals(items) or None}
@@ -46,10 +46,10 @@ def _resources(items: dict[str, Item], site: Offline, current: Json) -> Json:
     return dict(make_request(items, site, lambda _: None, current).spec.get("resources", {}))
 
 
-def _lasting_totals(job: PbsJob, named: Json, site: Offline) -> dict[str, Item]:
-    """The job's totals, to be shared out anew, but for those that are replaced now or were changed by kubectl."""
-    current, totals = job.spec.get("resources", {}), annotations.read_totals(job.metadata)
-    lasting: dict[str, Item] = {}
+def _kept_totals(job: JobView, named: Json, site: Offline) -> dict[str, Item]:
+    """Totals such as mem=8gb, to divide among the new nodes. Not those replaced now, or since changed by kubectl."""
+    current, totals = job.resources, annotations.read_totals(job.metadata)
+    kept: dict[str, Item] = {}
     for names, fields in _KINDS:
         if any(part.keys() & fields for part in (named, *named.get("chunks", ()))):
             continue
@@ -61,5 +61,5 @@ def _lasting_totals(job: PbsJob, named: Json, site: Offline) -> dict[str, Item]:
         with suppress(PbsError):
             again = _resources(items, site, current)
             if all(again.get(field) == current.get(field) for field in fields):
-                lasting |= items
-    return lasting
+                kept |= items
+    return kept

@@ -11,7 +11,7 @@ from windlass.terminal import printable
 STAMP = f"{GROUP}/admission"
 # What was asked for the whole job, such as "mem=8gb". The spec may hold only each node's share of it.
 TOTALS = f"{GROUP}/pbs-totals"
-# qsub's own warnings. Those of admission are in its stamp.
+# qsub's own warnings. Admission's are in its own annotation.
 WARNINGS = f"{GROUP}/pbs-warnings"
 
 MEMORY_NAMES = ("mem", "pmem", "vmem", "pvmem")
@@ -21,7 +21,7 @@ _LONGEST_WARNING = 400
 
 
 def format_totals(items: Mapping[str, Item]) -> str:
-    """With mem goes pmem, since the larger of the two counts."""
+    """pmem is recorded along with mem, since the larger of the two applies."""
     names = [*(MEMORY_NAMES if items.keys() & {"mem", "vmem"} else ()), *GPU_TOTAL_NAMES]
     return ",".join(f"{name}={items[name].value[:40]}" for name in names if name in items)
 
@@ -37,7 +37,7 @@ def filled_resources(metadata: Json) -> list[str]:
 
 
 def format_warnings(warnings: Sequence[str]) -> str:
-    """One a line."""
+    """One warning on each line."""
     lines = [printable(warning)[:_LONGEST_WARNING] for warning in warnings[:_MOST_WARNINGS]]
     more = len(warnings) - len(lines)
     return "\n".join([*lines, f"and {more:,} more"] if more else lines)

@@ -5,9 +5,10 @@ import time
 from typing import NamedTuple
 
 from windlass.api.units import parse_duration, parse_memory
+from windlass.client.job_view import JobView
 from windlass.kube.client import Json
 from windlass.pbs import annotations
-from windlass.pbs.jobs import PbsJob
+from windlass.pbs.jobs import exit_status, job_state
 from windlass.pbs.resources import cpus_in, nodes_in
 from windlass.pbs.values import format_clock, format_size
 
@@ -30,14 +31,14 @@ def present(attributes: dict[str, Value | None]) -> Attributes:
     return {name: value for name, value in attributes.items() if value is not None and value != ""}
 
 
-def walltime(job: PbsJob) -> int | None:
+def walltime(job: JobView) -> int | None:
     value = job.spec.get("walltime") or job.status.get("walltime")
     return parse_duration(value) if value else None
 
 
-def _requested(job: PbsJob) -> Json:
-    """With the shape that the end of a route has given it, of which the spec knows nothing."""
-    resources: Json = job.spec.get("resources", {})
+def _requested(job: JobView) -> Json:
+    """Its resources. A routed job gets its size from its last queue's defaults, which only the status shows."""
+    resources: Json = job.resources
     size = re.fullmatch(r"(?:([0-9]+)x([0-9]+)|([0-9]+)cpu)(?:,.*)?", job.status.get("size", ""))
     if not (size and job.status.get("route")) or resources.keys() & {"cpus", "ncpus", "chunks"}:
         return resources
@@ -46,18 +47,18 @@ def _requested(job: PbsJob) -> Json:
     return {"nodes": int(size[1]), "ppn": int(size[2])} | resources
 
 
-def cpus(job: PbsJob) -> int:
-    return sum(share["cpus"] for share in job.status.get("placement", ())) or cpus_in(_requested(job))
+def cpus(job: JobView) -> int:
+    return sum(share["cpus"] for share in job.placement) or cpus_in(_requested(job))
 
 
-def node_count(job: PbsJob) -> int | None:
+def node_count(job: JobView) -> int | None:
     resources = _requested(job)
     if resources.keys() & {"cpus", "ncpus"}:
-        return len(job.status.get("placement", ())) or None
+        return len(job.placement) or None
     return nodes_in(resources)
 
 
-def memory(job: PbsJob) -> int | None:
+def memory(job: JobView) -> int | None:
     """The whole job's, if it asked for any."""
     resources, total = _requested(job), 0
     if "memory" in resources:
@@ -71,13 +72,13 @@ def memory(job: PbsJob) -> int | None:
     return total or None
 
 
-def exec_host(job: PbsJob) -> str:
+def exec_host(job: JobView) -> str:
     """Slots are numbered within the job, since no job owns particular cores."""
-    shares = job.status.get("placement", ())
+    shares = job.placement
     return "+".join(f"{s['node']}/0" + (f"-{s['cpus'] - 1}" if s["cpus"] > 1 else "") for s in shares)
 
 
-def resource_list(job: PbsJob) -> Attributes:
+def resource_list(job: JobView) -> Attributes:
     resources, size, limit = _requested(job), memory(job), walltime(job)
     spread = resources.keys() & {"cpus", "ncpus"}
     nodes = None if spread else "+".join(_node_part(part, resources) for part in resources.get("chunks") or [resources])
@@ -127,13 +128,12 @@ def _select(resources: Json) -> str | None:
     return "+".join(map(describe, chunks))
 
 
-def job_attributes(job: PbsJob, address: str | None = None) -> Attributes:
-    spec, status, state = job.spec, job.status, job.state
+def job_attributes(job: JobView, address: str | None = None) -> Attributes:
+    spec, state = job.spec, job_state(job)
     limit, elapsed, output = walltime(job), job.elapsed, spec.get("output", {})
     host = job.owner.rpartition("@")[2]
 
-    def moment(field: str) -> Moment | None:
-        seconds = job.time(field)
+    def moment(seconds: int | None) -> Moment | None:
         return None if seconds is None else Moment(seconds)
 
     def path(stream: str) -> str | None:
@@ -141,48 +141,48 @@ def job_attributes(job: PbsJob, address: str | None = None) -> Attributes:
         fields = {"%j": job.number, "%a": "" if job.index is None else job.index, "%%": "%"}
         return f"{host}:{re.sub('%[ja%]', lambda field: str(fields[field[0]]), pattern)}" if pattern else None
 
-    variables = [f"{item['name']}={item['value']}" for item in spec.get("env", ()) if item.get("value")]
-    waits = [f"{wait.get('condition', 'AfterOk').lower()}:{wait['job']}" for wait in spec.get("dependsOn", ())]
+    variables = [f"{item['name']}={item['value']}" for item in job.env if item.get("value")]
+    waits = [f"{wait.get('condition', 'AfterOk').lower()}:{wait['job']}" for wait in job.depends_on]
     return present(
         {
-            "Job_Name": job.name,
+            "Job_Name": job.display_name,
             "Job_Owner": job.owner,
             "resources_used.walltime": None if elapsed is None else format_clock(elapsed),
             "job_state": state,
             "queue": job.queue,
             "server": job.server,
-            "Account_Name": spec.get("account"),
-            "ctime": moment("creationTimestamp"),
+            "Account_Name": job.account,
+            "ctime": moment(job.created),
             "depend": ",".join(waits),
             "Error_Path": path("stderr"),
             "exec_host": exec_host(job),
-            "Execution_Time": moment("startAfter"),
-            "Hold_Types": "u" if spec.get("hold") else "s" if state == "H" else "n",
-            "interactive": spec.get("interactive") or None,
+            "Execution_Time": moment(job.start_after),
+            "Hold_Types": "u" if job.hold else "s" if state == "H" else "n",
+            "interactive": job.interactive or None,
             "Join_Path": "n" if not output.get("join") else "oe" if "stdout" in output else "eo",
             "Mail_Points": "n",
             "Output_Path": path("stdout"),
-            "Priority": spec.get("priority", 0),
-            "qtime": moment("creationTimestamp"),
-            "Rerunable": spec.get("rerunnable", True),
+            "Priority": job.priority,
+            "qtime": moment(job.created),
+            "Rerunable": job.rerunnable,
             **resource_list(job),
             "Shell_Path_List": spec.get("shell"),
             "Variable_List": ",".join(variable.replace(",", "\\,") for variable in variables),
             "euser": job.user,
-            "egroup": spec.get("group"),
-            "comment": status.get("message"),
+            "egroup": job.group,
+            "comment": job.message,
             "umask": spec.get("umask"),
             "kill_delay": parse_duration(spec["killDelay"]) if "killDelay" in spec else None,
-            "exit_status": job.exit_status,
+            "exit_status": exit_status(job),
             "job_array_id": job.index,
             "job_array_request": spec["array"]["indices"] if job.is_array else None,
-            "start_time": moment("startTime"),
+            "start_time": moment(job.start_time),
             "Walltime.Remaining": max(0, limit - elapsed) if state == "R" and limit and elapsed is not None else None,
-            "start_count": status.get("attempt") or None,
-            "comp_time": moment("finishTime"),
-            "submit_host": spec.get("submitter", {}).get("host"),
+            "start_count": job.attempt or None,
+            "comp_time": moment(job.finish_time),
+            "submit_host": job.submit_host,
             "init_work_dir": spec.get("workingDir"),
-            "windlass_job": f"{job.metadata['namespace']}/{job.metadata['name']}" if job.stored else None,
+            "windlass_job": f"{job.namespace}/{job.name}" if job.stored else None,
             "windlass_address": address,
             "windlass_warnings": " | ".join(annotations.read_warnings(job.metadata)),
         }

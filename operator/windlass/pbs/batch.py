@@ -1,105 +1,79 @@
 """One command's changes to many jobs: finding the jobs, sending the requests together, and reporting each failure."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from windlass.api.indices import parse_indices
-from windlass.kube.client import CONNECTIONS, Json
-from windlass.kube.errors import ApiError
+from windlass.client.job_view import JobView
+from windlass.client.lookup import JobTree
+from windlass.kube.client import CONNECTIONS
+from windlass.kube.errors import ApiError, Failure
 from windlass.pbs.command import BAD_STATE, UNKNOWN_JOB, PbsError, report
-from windlass.pbs.jobs import Family, Finder, JobId, PbsJob
+from windlass.pbs.jobs import Finder, unknown_job
 from windlass.pbs.options import Option, blaming
 from windlass.pbs.server import Server
 
-# The operator writes an array's status often, and each write fails a precondition.
-_MOST_CONFLICTS = 50
 
+class Target(NamedTuple):
+    """The jobs that one operand names."""
 
-class Named(NamedTuple):
-    """What one operand stands for."""
-
-    family: Family
-    jobs: list[PbsJob]
+    tree: JobTree
+    jobs: list[JobView]
 
 
 class Batch:
-    """One failure does not spare the other jobs. The exit code is the last failure's, as in Torque."""
+    """One job's failure does not stop the others' changes. The exit code is the last failure's, as in Torque."""
 
     def __init__(self, server: Server) -> None:
         self.server = server
         self.code = 0
 
-    def find(self, operands: list[str], indices: Option | None = None) -> list[Named]:
+    def find(self, operands: list[str], indices: Option | None = None) -> list[Target]:
         finder, found = Finder(self.server, operands), []
         for operand in operands:
             try:
-                job_id = JobId.parse(operand)
-                family = finder.family(job_id)
-                found.append(Named(family, _members(family, job_id, indices)))
+                tree = finder.tree(operand)
+                found.append(Target(tree, _members(tree, indices) if indices else [finder.job(operand)]))
             except PbsError as error:
                 self.code = report(error)
         return found
 
-    def run(self, waves: Iterable[Sequence[PbsJob]], act: Callable[[PbsJob], object]) -> None:
+    def run(self, waves: Iterable[Sequence[JobView]], act: Callable[[JobView], object]) -> None:
         """Acts on the jobs of each wave at once, and on one wave after another."""
         pool = ThreadPoolExecutor(CONNECTIONS)
         try:
             for wave in waves:
                 for job, outcome in [(job, pool.submit(act, job)) for job in wave]:
-                    with self._reporting(job):
+                    try:
                         outcome.result()
+                    except PbsError as error:
+                        self.code = report(error)
+                    except ApiError as error:
+                        # Without a cluster or a credential, the other jobs would fail alike.
+                        if error.reason in (Failure.NO_ANSWER, Failure.UNAUTHORIZED):
+                            raise
+                        is_gone = error.reason == Failure.NOT_FOUND
+                        self.code = report(unknown_job(job.id) if is_gone else error.about(job.id))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    @contextmanager
-    def _reporting(self, job: PbsJob) -> Iterator[None]:
-        try:
-            yield
-        except PbsError as error:
-            self.code = report(error)
-        except ApiError as error:
-            # Without a cluster or a credential, the other jobs would fail alike.
-            if error.status in (0, 401):
-                raise
-            gone = PbsError(f"Unknown Job Id {job.id}", UNKNOWN_JOB)
-            self.code = report(gone if error.status == 404 else ApiError(error.status, f"{job.id}: {error}"))
 
-    def patch(self, job: PbsJob, spec: Json) -> None:
-        _check_changeable(job)
-        self.server.client.patch(job.path, {"spec": spec})
-
-    def revise(self, job: PbsJob, make_patch: Callable[[PbsJob], Json]) -> None:
-        """For a patch that is worked out from the job, and so must not meet a later version of it."""
-        _check_changeable(job)
-        for left in reversed(range(_MOST_CONFLICTS)):
-            job = PbsJob(self.server.client.get(job.path), job.server)
-            patch = make_patch(job)
-            patch.setdefault("metadata", {})["resourceVersion"] = job.metadata["resourceVersion"]
-            try:
-                self.server.client.patch(job.path, patch)
-                return
-            except ApiError as error:
-                if error.status != 409 or not left:
-                    raise
-
-
-def _members(family: Family, job_id: JobId, indices: Option | None) -> list[PbsJob]:
-    """The job that an id names, or with -t those members of the array that have not ended, if there are any."""
-    if not indices:
-        return [family.pick(job_id)]
+def _members(tree: JobTree, indices: Option) -> list[JobView]:
+    """The members that -t names and that have not ended. If all have, the first of them."""
     with blaming(indices):
         wanted = set(parse_indices(indices.value))
-    if members := [job for job in family.expanded() if job.index in wanted]:
+    if members := [job for job in tree.expanded() if job.index in wanted]:
         return [job for job in members if not job.finished] or members[:1]
-    raise PbsError(indices.about(f"{family.head.id} has no such member"), UNKNOWN_JOB)
+    raise PbsError(indices.about(f"{tree.head.id} has no such member"), UNKNOWN_JOB)
 
 
-def _check_changeable(job: PbsJob) -> None:
+def changeable(job: JobView) -> JobView:
+    """The job, unless its state rules out any change."""
     if job.finished:
         raise PbsError(f"Request invalid for state of job {job.id}: it has ended", BAD_STATE)
     if not job.stored:
         raise PbsError(
             f"Request invalid for state of job {job.id}: it has not been made yet; change the array", BAD_STATE
         )
+    return job

@@ -79,9 +79,9 @@ def report(error: PbsError | ApiError) -> int:
     say(str(error))
     if isinstance(error, PbsError):
         return error.code
-    if "there is no queue" in error.message:
+    if error.refusal == "UnknownQueue":
         return UNKNOWN_QUEUE
-    return UNAUTHORIZED if error.status in (401, 403) else FAILED
+    return UNAUTHORIZED if error.is_access_denied else FAILED
 
 
 def command(usage: str) -> Callable[[Callable[[list[str]], int]], Callable[[], int]]:

@@ -1,20 +1,21 @@
-"""qdel, qhold, qrls, qalter and qmove: changes to jobs, each a patch of the spec that admission judges."""
+"""qdel, qhold, qrls, qalter and qmove: changes to jobs, each a patch of the spec that admission checks."""
 
 from collections.abc import Iterable
 
+from windlass.client.job_view import JobView
+from windlass.client.lookup import JobTree
 from windlass.kube.client import Json
 from windlass.pbs.alteration import alteration
-from windlass.pbs.batch import Batch, Named
+from windlass.pbs.batch import Batch, Target, changeable
 from windlass.pbs.cancellation import cancel
 from windlass.pbs.command import USAGE, PbsError, command, warn
-from windlass.pbs.jobs import Family, PbsJob, list_jobs
 from windlass.pbs.options import Option, latest, read_arguments
 from windlass.pbs.resources import Item, read_items
 from windlass.pbs.server import Server
 from windlass.pbs.values import parse_priority
 from windlass.pbs.waves import waiting_waves
 
-# So many jobs are changed in the order in which they were named, since the first may start at once.
+# This many jobs are changed in the order in which they were named, since the first may start at once.
 _KEPT_IN_ORDER = 32
 
 
@@ -25,20 +26,20 @@ def _read(arguments: list[str], known: str) -> tuple[list[Option], list[str]]:
     return options, operands
 
 
-def _jobs(named: Iterable[Named]) -> list[PbsJob]:
+def _jobs(targets: Iterable[Target]) -> list[JobView]:
     """Of the members that have no object only one is kept for each operand, since all would get the same refusal."""
     found = []
-    for _, jobs in named:
+    for _, jobs in targets:
         found += [job for job in jobs if job.stored] + [job for job in jobs if not job.stored][:1]
     return found
 
 
-def _singly(jobs: list[PbsJob]) -> list[list[PbsJob]]:
-    """Moves go like this, so that the first jobs get the places that a queue has left."""
+def _singly(jobs: list[JobView]) -> list[list[JobView]]:
+    """One job a wave. Moves need that, so that the first jobs get the places that a queue has left."""
     return [[job] for job in jobs]
 
 
-def _as_named(jobs: list[PbsJob]) -> list[list[PbsJob]]:
+def _as_named(jobs: list[JobView]) -> list[list[JobView]]:
     return [*_singly(jobs[:_KEPT_IN_ORDER]), jobs[_KEPT_IN_ORDER:]]
 
 
@@ -54,21 +55,15 @@ def qdel(arguments: list[str]) -> int:
         warn(given[flag].about("it is ignored: a job gets TERM, and KILL after its kill_delay or else the site's"))
     purge = bool(given.keys() & set("px"))
     if operands in (["all"], ["ALL"]):
-        own = [job for job in _own_jobs(batch.server) if job.index is None and (purge or not job.finished)]
+        own = [job for job in batch.server.jobs.own() if job.index is None and (purge or not job.finished)]
         if "t" in given:
-            named = batch.find([job.id for job in own if job.number is not None], given["t"])
+            targets = batch.find([job.id for job in own if job.number is not None], given["t"])
         else:
-            named = [Named(Family(job, []), [job]) for job in own]
+            targets = [Target(JobTree(job, []), [job]) for job in own]
     else:
-        named = batch.find(operands, given.get("t"))
-    cancel(batch, named, purge=purge)
+        targets = batch.find(operands, given.get("t"))
+    cancel(batch, targets, purge=purge)
     return batch.code
-
-
-def _own_jobs(server: Server) -> list[PbsJob]:
-    """With those that have no id yet."""
-    user = server.user().translate({ord(special): f"\\{special}" for special in "\\,="})
-    return list_jobs(server, f"spec.submitter.user={user}")
 
 
 def _set_hold(arguments: list[str], hold: bool) -> int:
@@ -77,19 +72,19 @@ def _set_hold(arguments: list[str], hold: bool) -> int:
     if "h" in given and not _is_hold(given["h"]):
         raise given["h"].refusal("it names no hold: write any of u, o and s")
 
-    named = batch.find(operands, given.get("t"))
-    heads = {family.head.number: family.head for family, _ in named}
-    released = {job.path for _, jobs in named for job in jobs}
+    targets = batch.find(operands, given.get("t"))
+    heads = {tree.head.number: tree.head for tree, _ in targets}
+    released = {(job.namespace, job.name) for _, jobs in targets for job in jobs}
 
-    def change(job: PbsJob) -> None:
-        batch.patch(job, {"hold": hold})
+    def change(job: JobView) -> None:
+        batch.server.jobs.hold(changeable(job), hold)
         head = heads[job.number]
-        if not hold and head.spec.get("hold") and head.path not in released:
+        if not hold and head.hold and (head.namespace, head.name) not in released:
             warn(f"{job.id} is still held with its array: release {head.id}")
-        elif not hold and job.status.get("reason") == "Dependency":
+        elif not hold and job.reason == "Dependency":
             warn(f"{job.id} still waits for the jobs that it depends on")
 
-    batch.run((waiting_waves if hold else _as_named)(_jobs(named)), change)
+    batch.run((waiting_waves if hold else _as_named)(_jobs(targets)), change)
     return batch.code
 
 
@@ -133,11 +128,12 @@ def qalter(arguments: list[str]) -> int:
     if "h" in given:
         fixed["hold"] = _is_hold(given["h"])
 
-    def alter(job: PbsJob) -> None:
+    def alter(job: JobView) -> None:
         if items.keys() - {"walltime"}:
-            batch.revise(job, lambda job: alteration(job, items, fixed, batch.server, warn))
+            batch.server.jobs.revise(changeable(job), lambda job: alteration(job, items, fixed, batch.server, warn))
         else:
-            batch.patch(job, alteration(job, items, fixed, batch.server, warn)["spec"])
+            spec = alteration(job, items, fixed, batch.server, warn)["spec"]
+            batch.server.jobs.change(changeable(job), spec)
 
     jobs = _jobs(batch.find(operands, given.get("t")))
     if "queue" in fixed:
@@ -152,6 +148,6 @@ def qmove(arguments: list[str]) -> int:
     _, (queue, *operands) = _read(arguments, "")
     if not operands:
         raise PbsError("name a queue and at least one job", USAGE)
-    batch, spec = Batch(Server.connect()), {"queue": queue.partition("@")[0]}
-    batch.run(_singly(_jobs(batch.find(operands))), lambda job: batch.patch(job, spec))
+    batch, name = Batch(Server.connect()), queue.partition("@")[0]
+    batch.run(_singly(_jobs(batch.find(operands))), lambda job: batch.server.jobs.move(changeable(job), name))
     return batch.code

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from windlass.client.job_view import JobView
+from windlass.client.lookup import JobId
 from windlass.kube.client import Json
 from windlass.pbs.command import PbsError, shown
-from windlass.pbs.jobs import Finder, JobId, PbsJob
+from windlass.pbs.jobs import Finder, parse_id
 from windlass.pbs.options import Option
 from windlass.pbs.server import Server
 
@@ -20,14 +22,14 @@ _CONDITIONS = {
 }
 
 
-class Wait(NamedTuple):
+class Dependency(NamedTuple):
     job: JobId
     condition: str
     members: int | None  # How many of an array's are enough.
     option: Option
 
 
-def parse_depend(text: str, option: Option) -> list[Wait]:
+def parse_depend(text: str, option: Option) -> list[Dependency]:
     """`afterok:1:2,afteranyarray:3[][5]`."""
     waits = []
     for clause in text.split(","):
@@ -42,21 +44,21 @@ def parse_depend(text: str, option: Option) -> list[Wait]:
         for entry in filter(None, ids):
             counted = re.fullmatch(r"(.*\[\][^\[]*)\[([1-9][0-9]{0,8})\](.*)", entry)
             try:
-                job = JobId.parse(counted[1] + counted[3] if counted else entry)
+                job = parse_id(counted[1] + counted[3] if counted else entry)
             except PbsError as error:
                 raise option.refusal(str(error)) from None
-            waits.append(Wait(job, condition, int(counted[2]) if counted else None, option))
+            waits.append(Dependency(job, condition, int(counted[2]) if counted else None, option))
     if len(waits) > MOST_DEPENDENCIES:
         raise option.refusal(f"{len(waits):,} dependencies is over the limit of {MOST_DEPENDENCIES:,}")
     return waits
 
 
-def by_number(waits: Iterable[Wait]) -> list[Json]:
+def by_number(waits: Iterable[Dependency]) -> list[Json]:
     """For a dry run, which cannot ask for the objects' names."""
     return [_entry(f"{w.job.number}{'' if w.job.member is None else f'-{w.job.member}'}", w) for w in waits]
 
 
-def resolve(waits: list[Wait], server: Server) -> list[Json]:
+def resolve(waits: list[Dependency], server: Server) -> list[Json]:
     finder = Finder(server, [wait.job.text for wait in waits])
     entries = []
     for wait in waits:
@@ -64,22 +66,22 @@ def resolve(waits: list[Wait], server: Server) -> list[Json]:
             job = finder.job(wait.job.text)
         except PbsError as error:
             raise PbsError(wait.option.about(f"{error}: it never was, or is no longer kept"), error.code) from None
-        if job.metadata["namespace"] != server.client.namespace:
-            raise wait.option.refusal(f'{job.id} is in namespace "{job.metadata["namespace"]}", and not in yours')
+        if job.namespace != server.client.namespace:
+            raise wait.option.refusal(f'{job.id} is in namespace "{job.namespace}", and not in yours')
         if job.stored:
-            entries.append(_entry(job.metadata["name"], wait))
+            entries.append(_entry(job.name, wait))
         elif not job.finished:
             raise wait.option.refusal(f"{job.id} has not been made yet: depend on the array, {job.number}[]")
         elif not _has_met(job, wait.condition):
-            raise wait.option.refusal(f"it can never be met: {job.id} ended as {job.status['phase']}")
+            raise wait.option.refusal(f"it can never be met: {job.id} ended as {job.phase}")
     return entries
 
 
-def _has_met(job: PbsJob, condition: str) -> bool:
-    phase = job.status["phase"]
+def _has_met(job: JobView, condition: str) -> bool:
+    phase = job.phase
     outcomes = {"After": phase != "Cancelled", "AfterOk": phase == "Succeeded", "AfterNotOk": phase != "Succeeded"}
     return bool(outcomes.get(condition, True))
 
 
-def _entry(name: str, wait: Wait) -> Json:
+def _entry(name: str, wait: Dependency) -> Json:
     return {"job": name, "condition": wait.condition} | ({"count": wait.members} if wait.members else {})

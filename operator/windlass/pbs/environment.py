@@ -40,12 +40,10 @@ def is_text(value: str) -> bool:
     return not re.search("[\ud800-\udfff]", value)
 
 
-class Exported(NamedTuple):
-    inherited: dict[str, str]  # Through -V.
-    listed: dict[str, str]  # By -v.
-
-
-def exported(options: Iterable[Option], environ: Mapping[str, str], warn: Warn) -> Exported:
+def exported(
+    options: Iterable[Option], environ: Mapping[str, str], warn: Warn
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The variables inherited through -V, and those listed by -v."""
     inherited: dict[str, str] = {}
     listed: dict[str, str] = {}
     for option in options:
@@ -57,7 +55,7 @@ def exported(options: Iterable[Option], environ: Mapping[str, str], warn: Warn) 
                 warn(option.about(f"odd names, and values that are too long or not UTF-8, are left out: {names}"))
         elif option.flag == "v":
             listed |= _listed(option, environ, warn)
-    return Exported(inherited, listed)
+    return inherited, listed
 
 
 def _listed(option: Option, environ: Mapping[str, str], warn: Warn) -> dict[str, str]:

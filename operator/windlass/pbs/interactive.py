@@ -15,11 +15,10 @@ from urllib.parse import urlencode, urlsplit
 import websocket
 
 from windlass.api import labels
-from windlass.api.job import Job
-from windlass.api.job_status import FINISHED
-from windlass.kube.client import Client
-from windlass.kube.errors import ApiError
-from windlass.kube.kubeconfig import Config, ConfigError, Credential
+from windlass.client.job_view import JobView
+from windlass.client.jobs import Jobs
+from windlass.kube.errors import ApiError, error_from
+from windlass.kube.kubeconfig import Config, Credential
 from windlass.pbs.command import FAILED, say
 from windlass.pbs.jobs import abandon
 
@@ -33,41 +32,40 @@ _PING_INTERVAL = 30  # Load balancers drop a connection that is silent for a min
 _OUTCOME_TIMEOUT = 30
 
 
-def attach(client: Client, job: Job) -> int:
+def attach(jobs: Jobs, job: JobView) -> int:
     """Runs the session of a Running job, and returns its shell's exit code. However this ends, so does the job."""
     has_ended = False
     try:
         with _signals_as_exits():
-            connection = client.authenticated(lambda credential: _connect(client.config, credential, job))
+            connection = jobs.client.authenticated(lambda credential: _connect(jobs.client.config, credential, job))
             try:
                 with _raw_terminal():
                     closed_by_pod = _relay(connection)
             finally:
                 connection.close(timeout=0)
-            if closed_by_pod and (code := _outcome(client, job)) is not None:
+            if closed_by_pod and (code := _outcome(jobs, job)) is not None:
                 has_ended = True
                 return code
             say("the connection to the job was lost")
             return FAILED
     finally:
         if not has_ended:
-            abandon(client, Job.path(job.name, job.metadata.namespace), job.metadata.uid, job.status.id)
+            abandon(jobs, job)
 
 
-def _connect(config: Config, credential: Credential, job: Job) -> websocket.WebSocket:
-    pod = labels.pod_name(job.name, job.metadata.uid, job.status.attempt, 0)
+def _connect(config: Config, credential: Credential, job: JobView) -> websocket.WebSocket:
+    pod = labels.pod_name(job.name, job.uid, job.attempt, 0)
     query = urlencode({"container": labels.CONTAINER, "stdin": "true", "stdout": "true", "tty": "true"})
-    url = f"ws{config.server.removeprefix('http')}/api/v1/namespaces/{job.metadata.namespace}/pods/{pod}/attach?{query}"
+    url = f"ws{config.server.removeprefix('http')}/api/v1/namespaces/{job.namespace}/pods/{pod}/attach?{query}"
     proxy = config.proxy()
     address = urlsplit(proxy.url if proxy else "")
     try:
-        connection = websocket.create_connection(
+        return websocket.create_connection(
             url,
             timeout=_CONNECT_TIMEOUT,
             subprotocols=["v4.channel.k8s.io"],
-            # This library encodes headers as UTF-8 by itself.
-            header=[f"{name}: {value.encode('latin-1').decode()}" for name, value in config.headers(credential)],
-            sslopt={"context": config.tls(credential), "server_hostname": config.cluster.get("tls-server-name")},
+            header=[f"{name}: {value}" for name, value in config.headers(credential)],
+            sslopt={"context": config.tls(credential), "server_hostname": config.tls_server_name},
             suppress_origin=True,
             redirect_limit=0,
             http_proxy_host=address.hostname,
@@ -76,17 +74,9 @@ def _connect(config: Config, credential: Credential, job: Job) -> websocket.WebS
             http_no_proxy=None if proxy else ["*"],
         )
     except websocket.WebSocketBadStatusException as error:
-        raise ApiError(error.status_code, f"cannot attach to pod {pod}: {_complaint(error)}") from None
-    except (websocket.WebSocketException, ConfigError, OSError) as error:
+        raise error_from(error.status_code, error.resp_body or b"").about(f"cannot attach to pod {pod}") from None
+    except (websocket.WebSocketException, ApiError, OSError) as error:
         raise ApiError(0, f"cannot attach to pod {pod}: {error}") from None
-    return connection
-
-
-def _complaint(error: websocket.WebSocketBadStatusException) -> str:
-    try:
-        return str(json.loads(error.resp_body or "")["message"])
-    except (ValueError, KeyError, TypeError):
-        return f"HTTP status {error.status_code}"
 
 
 def _relay(connection: websocket.WebSocket) -> bool:
@@ -143,19 +133,16 @@ def _size() -> bytes:
     return json.dumps({"Width": columns or 80, "Height": lines or 24}).encode()
 
 
-def _outcome(client: Client, job: Job) -> int | None:
+def _outcome(jobs: Jobs, job: JobView) -> int | None:
     """Attaching tells nothing of how the shell ended, but the job's status soon does."""
-    selector = f"metadata.name={job.name}"
-    path = Job.path(namespace=job.metadata.namespace)
-    for event in client.watch(path, fieldSelector=selector, timeoutSeconds=_OUTCOME_TIMEOUT):
-        status = Job.from_stored(event["object"]).status
-        if event["type"] == "DELETED":
+    for latest, deleted in jobs.watch(job, _OUTCOME_TIMEOUT):
+        if deleted:
             return FAILED
-        if status.phase in FINISHED:
-            if status.phase != "Succeeded" and status.message:
-                say(status.message)
-            return FAILED if status.exit_code is None else status.exit_code
-        if status.attempt != job.status.attempt or status.phase != "Running":
+        if latest.finished:
+            if latest.phase != "Succeeded" and latest.message:
+                say(latest.message)
+            return FAILED if latest.exit_code is None else latest.exit_code
+        if latest.attempt != job.attempt or latest.phase != "Running":
             break
     return None
 

@@ -14,7 +14,7 @@ from windlass.pbs.server import Offline
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)|\^(array_index)\^")
 _INDEX_NAMES = ("PBS_ARRAYID", "PBS_ARRAY_INDEX", "array_index")
-# Stand-ins that no path holds, for the id and the index until "%" has been escaped. A zero byte would not do:
+# Placeholders that no path contains, for the id and the index until "%" has been escaped. A zero byte would not do:
 # before Python 3.11.5, normpath cuts a path short at one.
 _MARK = "\ud800"
 _ID, _INDEX = f"{_MARK}j", f"{_MARK}a"
@@ -37,7 +37,7 @@ def make_output(given: Mapping[str, Option], naming: Naming, origin: Origin, sit
     if join != "n" and join[1] in given:
         warn(given[join[1]].about(f"it is ignored, since -j {join} sends both streams to one file"))
     output: Json = {}
-    homeless = False
+    is_off_storage = False
     for flag in "oe" if join == "n" else join[0]:
         option = given.get(flag)
         path = _chosen_path(option, naming, origin, warn, site.name) if option else f"{naming.workdir}/"
@@ -56,8 +56,8 @@ def make_output(given: Mapping[str, Option], naming: Naming, origin: Origin, sit
         elif option:
             raise option.refusal(f"jobs cannot write to {shown(known)}, which is not on {site.describe_storage()}")
         else:
-            homeless = True
-    if homeless:
+            is_off_storage = True
+    if is_off_storage:
         warn(
             f"{shown(naming.workdir)} is not on {site.describe_storage()}, so the job cannot see it and leaves no "
             "output files there: `windlass logs` shows its output"

@@ -5,17 +5,19 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
+from windlass.client.job_view import JobView, epoch
+from windlass.client.lookup import by_number
 from windlass.pbs import attributes
 from windlass.pbs.command import USAGE, PbsError, command, quiet_if_merged, shown
-from windlass.pbs.jobs import PbsJob, epoch, is_listed, list_families
+from windlass.pbs.jobs import is_listed, job_state
 from windlass.pbs.options import Option, blaming, read_arguments
 from windlass.pbs.server import Server
 from windlass.pbs.values import parse_count, parse_date, parse_priority, parse_size, parse_walltime
 
-Test = Callable[[PbsJob], bool]
+Test = Callable[[JobView], bool]
 
 _COMPARISON = re.compile(r"(\w*)(?:=|\.(eq|ne|ge|gt|le|lt)\.)(.*)", re.DOTALL)
-_MEASURES: dict[str, Callable[[PbsJob], int | None]] = {
+_MEASURES: dict[str, Callable[[JobView], int | None]] = {
     "walltime": attributes.walltime,
     "mem": attributes.memory,
     "nodect": attributes.node_count,
@@ -36,9 +38,9 @@ def main(arguments: list[str]) -> int:
     with quiet_if_merged():
         server = Server.connect()
         tests = [test for option in options for test in _tests(option, server)]
-        for family in list_families(server).values():
-            if all(test(family.head) for test in tests):
-                print(family.head.id)
+        for tree in by_number(server.jobs.visible()).values():
+            if all(test(tree.head) for test in tests):
+                print(tree.head.id)
     return 0
 
 
@@ -46,9 +48,9 @@ def _tests(option: Option, server: Server) -> Iterator[Test]:
     value = option.value
     match option.flag:
         case "A":
-            yield lambda job: job.spec.get("account") == value
+            yield lambda job: job.account == value
         case "N":
-            yield lambda job: job.name == value
+            yield lambda job: job.display_name == value
         case "q":
             # An unset variable must not select every job for qdel.
             _require(option, ".+", "name a queue")
@@ -59,22 +61,22 @@ def _tests(option: Option, server: Server) -> Iterator[Test]:
             yield lambda job: is_listed(job.user, value)
         case "s":
             _require(option, "[QHWRECTS]+", "write states as letters of QHWREC")
-            yield lambda job: job.state in value
+            yield lambda job: job_state(job) in value
         case "r":
             _require(option, "[yn]", "write y or n")
-            yield lambda job: job.spec.get("rerunnable", True) == (value == "y")
+            yield lambda job: job.rerunnable == (value == "y")
         case "h":
             _require(option, "n|[uos]+", "write n, or any of u, o and s")
             yield lambda job: str(attributes.job_attributes(job)["Hold_Types"]) in value
         case "p":
             _, compare, text = _comparison(option, value if value.startswith(".") else f"={value}")
             priority = parse_priority(option._replace(value=text))
-            yield lambda job: compare(job.spec.get("priority", 0), priority)
+            yield lambda job: compare(job.priority, priority)
         case "a":
             _, compare, text = _comparison(option, value if value.startswith(".") else f"={value}")
             with blaming(option):
                 moment = epoch(parse_date(text, datetime.now().astimezone()))
-            yield lambda job: "startAfter" in job.spec and compare(job.time("startAfter"), moment)
+            yield lambda job: job.start_after is not None and compare(job.start_after, moment)
         case "l":
             yield from (_resource_test(option, criterion) for criterion in value.split(","))
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from windlass.client.job_view import JobView
+from windlass.client.lookup import JobId, by_number
 from windlass.kube.client import Json
 from windlass.pbs import tables
 from windlass.pbs.command import PbsError, command, quiet_if_merged, report, warn
-from windlass.pbs.jobs import Finder, JobId, PbsJob, head_address, is_listed, list_families
+from windlass.pbs.jobs import Finder, head_address, is_listed, job_state, parse_id
 from windlass.pbs.options import Option, check_format, latest, read_arguments
 from windlass.pbs.server import Server
 
@@ -46,11 +48,11 @@ def _lines(given: dict[str, Option], operands: list[str], errors: list[PbsError]
     if view:
         return _queue_lines(server, given, operands, errors)
     # The address costs a request for each job.
-    is_one_job = len(operands) == 1 and JobId.is_valid(operands[0]) and "t" not in given
+    is_one_job = len(operands) == 1 and JobId.parse(operands[0]) is not None and "t" not in given
     return _job_lines(server, given, _select(server, given, operands, errors), with_address=is_one_job)
 
 
-def _select(server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[PbsJob]:
+def _select(server: Server, given: dict[str, Option], operands: list[str], errors: list[PbsError]) -> Iterator[JobView]:
     finder = Finder(server, operands)
     states = "RE" if "r" in given else "QHW" if "i" in given else "C" if "H" in given else "QHWREC"
     states = states.replace("C", "") if "c" in given else states
@@ -59,30 +61,29 @@ def _select(server: Server, given: dict[str, Option], operands: list[str], error
     for operand in operands or [""]:
         try:
             if operand[:1].isdigit() and not _is_queue(server, operand):
-                job_id = JobId.parse(operand)
-                family = finder.family(job_id)
-                yield from family.expanded() if "t" in given and job_id.member is None else [family.pick(job_id)]
+                is_expanded = "t" in given and parse_id(operand).member is None
+                yield from finder.tree(operand).expanded() if is_expanded else [finder.job(operand)]
                 continue
             queue = operand.partition("@")[0]
             names = server.queues_under(queue) if queue else set()
         except PbsError as error:
             errors.append(error)
             continue
-        for number, family in list_families(server, server.queue_selector(names) if names else None).items():
-            head = family.head
+        for number, tree in by_number(server.jobs.visible(server.queue_selector(names) if names else None)).items():
+            head = tree.head
             in_queue = (not names or head.came_through(names)) and head.queue not in routing
             if in_queue and number not in listed and ("u" not in given or is_listed(head.user, given["u"].value)):
                 listed.add(number)
-                yield from (job for job in (family.expanded() if "t" in given else [head]) if job.state in states)
+                yield from (job for job in (tree.expanded() if "t" in given else [head]) if job_state(job) in states)
 
 
 def _is_queue(server: Server, operand: str) -> bool:
     """For the queue "24h", which starts as an id does."""
-    return not JobId.is_valid(operand) and server.find_queue(operand.partition("@")[0]) is not None
+    return not JobId.parse(operand) and server.find_queue(operand.partition("@")[0]) is not None
 
 
 def _job_lines(
-    server: Server, given: dict[str, Option], jobs: Iterable[PbsJob], *, with_address: bool
+    server: Server, given: dict[str, Option], jobs: Iterable[JobView], *, with_address: bool
 ) -> Iterator[str]:
     if not given.keys() & set("fFx"):
         yield from tables.wide_table(jobs, given) if given.keys() & _WIDE_FLAGS else tables.brief_table(jobs)
@@ -90,7 +91,7 @@ def _job_lines(
     from windlass.pbs import formats
     from windlass.pbs.attributes import job_attributes
 
-    described = ((job, job_attributes(job, head_address(server, job) if with_address else None)) for job in jobs)
+    described = ((job, job_attributes(job, head_address(server.jobs, job) if with_address else None)) for job in jobs)
     if "F" in given:
         yield formats.as_json(server.name, "Jobs", ((job.id, _as_pbs_pro(job, fields)) for job, fields in described))
     elif "x" in given:
@@ -104,15 +105,15 @@ def _wraps(given: dict[str, Option]) -> bool:
     return not given.keys() & set("1w")
 
 
-def _as_pbs_pro(job: PbsJob, attributes: Json) -> Json:
+def _as_pbs_pro(job: JobView, attributes: Json) -> Json:
     """Only PBS Pro prints JSON, so its readers expect PBS Pro's words."""
     if job.finished:
         status = attributes.pop("exit_status")
-        cancelled = job.status["phase"] == "Cancelled"
+        cancelled = job.phase == "Cancelled"
         attributes |= {"job_state": "F", "Exit_status": _CANCELLED_IN_JSON if cancelled else status}
     if "start_time" in attributes:
         attributes["stime"] = attributes.pop("start_time")
-    variables = {item["name"]: item["value"] for item in job.spec.get("env", ()) if "value" in item}
+    variables = {item["name"]: item["value"] for item in job.env if "value" in item}
     return attributes | {"Variable_List": variables}
 
 

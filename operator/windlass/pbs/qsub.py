@@ -3,27 +3,25 @@
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from windlass.client.job_view import JobView
 from windlass.kube.client import Json
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.pbs import annotations, dependencies
 from windlass.pbs.command import FAILED, USAGE, PbsError, Warn, command, quiet_if_merged, say, shown, warn
 from windlass.pbs.environment import Origin, is_text
-from windlass.pbs.jobs import PbsJob, abandon, jobs_path
+from windlass.pbs.jobs import abandon, exit_status
 from windlass.pbs.options import Option, latest, read_arguments
 from windlass.pbs.script import Script, read_directives, read_script
 from windlass.pbs.server import Offline, Server
 from windlass.pbs.submission import FLAGS, Submission, make_submission
 
 # Long enough for a standby operator to take over.
-_ID_PATIENCE = 60
-_WATCH_SECONDS = 300
-_RETRY_PAUSE = 1
+_ID_TIMEOUT = 60
 
 
 @command("""\
@@ -50,7 +48,7 @@ def main(arguments: list[str]) -> int:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
         job = _submit(server, submission.manifest)
-    if job.spec.get("interactive"):
+    if job.interactive:
         return _interact(server, job)
     with _cancelled_on_exit(server, job):
         if submission.prints_id:
@@ -58,7 +56,7 @@ def main(arguments: list[str]) -> int:
         if not submission.blocks:
             return 0
         with quiet_if_merged():
-            status = _follow(server, job, lambda job: job.finished).exit_status or 0
+            status = exit_status(_follow(server, job, lambda job: job.finished)) or 0
     return status if 0 <= status < 256 else FAILED
 
 
@@ -131,73 +129,50 @@ def _print_manifest(submission: Submission) -> None:
     sys.stdout.buffer.write(write_documents([manifest]).encode())
 
 
-def _submit(server: Server, manifest: Json) -> PbsJob:
-    job = PbsJob(server.client.create(jobs_path(server.client.namespace), manifest), server.name)
+def _submit(server: Server, manifest: Json) -> JobView:
+    job = server.jobs.submit(manifest)
     # A job whose id nobody learnt could be neither watched nor deleted, and the tool that sent it would send it again.
     try:
-        return _follow(server, job, lambda job: job.number is not None, time.monotonic() + _ID_PATIENCE)
+        return _follow(server, job, lambda job: job.number is not None, _ID_TIMEOUT)
     except (TimeoutError, KeyboardInterrupt) as error:
-        why = f"within {_ID_PATIENCE} seconds: is the operator running?" if isinstance(error, TimeoutError) else "yet."
+        why = f"within {_ID_TIMEOUT} seconds: is the operator running?" if isinstance(error, TimeoutError) else "yet."
         try:
-            server.client.delete(job.path)
+            server.jobs.delete(job)
             fate = "It has been withdrawn."
         except ApiError as refusal:
             fate = f"It could not be withdrawn, and may still run: {refusal}"
-        raise PbsError(f"Job/{job.metadata['name']} was accepted, but given no id {why} {fate}") from None
+        raise PbsError(f"Job/{job.name} was accepted, but given no id {why} {fate}") from None
 
 
-def _follow(server: Server, job: PbsJob, done: Callable[[PbsJob], bool], deadline: float = float("inf")) -> PbsJob:
-    """The job, once `done` holds. It outlasts a restart of the API server."""
-    version = job.metadata["resourceVersion"]
-    while not done(job):
-        if (seconds := min(deadline - time.monotonic(), _WATCH_SECONDS)) <= 0:
-            raise TimeoutError
-        try:
-            if version is None:
-                job = PbsJob(server.client.get(job.path), job.server)
-                version = 0  # From the present state: the job's own version may be too old to watch from.
-                continue
-            for event in server.client.watch(
-                jobs_path(job.metadata["namespace"]),
-                fieldSelector=f"metadata.name={job.metadata['name']}",
-                resourceVersion=version,
-                timeoutSeconds=int(seconds) + 1,
-            ):
-                if done(job := PbsJob(event["object"], job.server)):
-                    return job
-                if event["type"] == "DELETED":
-                    break
-        except ApiError as error:
-            if error.status == 404:
-                raise PbsError(f"Job/{job.metadata['name']} has been deleted") from None
-            if error.status in (401, 403):
-                raise PbsError(f"Job/{job.metadata['name']} was submitted, but cannot be followed: {error}") from None
-            time.sleep(_RETRY_PAUSE)
-        version = None
-    return job
+def _follow(server: Server, job: JobView, done: Callable[[JobView], bool], seconds: float = float("inf")) -> JobView:
+    try:
+        return server.jobs.wait(job, done, seconds)
+    except ApiError as error:
+        if error.reason == Failure.NOT_FOUND:
+            raise PbsError(f"Job/{job.name} has been deleted") from None
+        raise PbsError(f"Job/{job.name} was submitted, but cannot be followed: {error}") from None
 
 
 @contextmanager
-def _cancelled_on_exit(server: Server, job: PbsJob) -> Iterator[None]:
+def _cancelled_on_exit(server: Server, job: JobView) -> Iterator[None]:
     """A job must not hold nodes for someone who has gone, or who could not be told its id."""
     try:
         yield
     except BaseException:
-        if abandon(server.client, job.path, job.metadata["uid"], job.number):
+        if abandon(server.jobs, job):
             say(f"job {job.id} is being deleted")
         raise
 
 
-def _interact(server: Server, job: PbsJob) -> int:
+def _interact(server: Server, job: JobView) -> int:
     with _cancelled_on_exit(server, job):
         say(f"waiting for job {job.id} to start")
-        from windlass.api.job import Job
         from windlass.pbs.interactive import attach
 
-        job = _follow(server, job, lambda job: job.finished or job.status.get("phase") == "Running")
+        job = _follow(server, job, lambda job: job.finished or job.phase == "Running")
     if job.finished:
-        raise PbsError(f"job {job.id} ended before it was ready: {job.status.get('message')}")
+        raise PbsError(f"job {job.id} ended before it was ready: {job.message}")
     say(f"job {job.id} ready")
-    code = attach(server.client, Job.from_stored(job.body))
+    code = attach(server.jobs, job)
     say(f"job {job.id} completed")
     return code

@@ -59,7 +59,7 @@ def _counts(queues: Sequence[Json]) -> Attributes:
     }
 
 
-def _uppermost(queues: Sequence[Json]) -> list[Json]:
+def _top_level(queues: Sequence[Json]) -> list[Json]:
     """A parent's counts include its descendants'."""
     names = {queue["metadata"]["name"] for queue in queues}
     return [queue for queue in queues if queue.get("spec", {}).get("parent") not in names]
@@ -94,7 +94,7 @@ def limits_table(queues: Sequence[Json], server: str) -> Iterator[str]:
             "E" if known["enabled"] else "D",
             "R" if known["started"] else "S",
         )
-    queued, running, held = _tally(_uppermost(queues))
+    queued, running, held = _tally(_top_level(queues))
     yield f"{'':47}----- -----"
     yield f"{'':47}{running:>5} {queued + held:>5}"
 
@@ -102,7 +102,7 @@ def limits_table(queues: Sequence[Json], server: str) -> Iterator[str]:
 def server_attributes(server: Server, queues: Sequence[Json]) -> Attributes:
     return {
         "server_state": "Active",
-        **_counts(_uppermost(queues)),
+        **_counts(_top_level(queues)),
         "default_queue": server.policy.get("defaultQueue", "default"),
         "pbs_version": f"Windlass {__version__}",
     }
@@ -110,7 +110,7 @@ def server_attributes(server: Server, queues: Sequence[Json]) -> Attributes:
 
 def server_table(server: Server, queues: Sequence[Json]) -> Iterator[str]:
     row = "{:<16}" + "   {:>3}" * 9 + " {}"
-    counts = _tally(_uppermost(queues))
+    counts = _tally(_top_level(queues))
     yield row.format("Server", "Max", "Tot", "Que", "Run", "Hld", "Wat", "Trn", "Ext", "Com", "Status")
     yield row.format("-" * 16, *["---"] * 9, "-" * 10)
     limit = server.policy.get("limits", {}).get("runningJobs", 0)

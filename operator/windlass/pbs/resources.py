@@ -117,7 +117,7 @@ class _Builder:
             with blaming(item.option):
                 in_workdir = parse_truth(item.value or "y")
         for item in self._items.values():
-            self._leave(item)
+            self._report_unused(item)
         return Request(spec, self._env, in_workdir, self._states_threads)
 
     def _count(self, name: str, least: int = 1) -> int | None:
@@ -136,8 +136,8 @@ class _Builder:
             per_cpu = item.option.flag == "L" or self._site.ranks_per_cpu
             chunks = parse_select(item.value, self._warner(item), per_cpu=per_cpu)
         self._states_threads = bool(re.search(r"(?i)\bompthreads=0*[1-9]", item.value))
-        is_open = "ncpus=" not in item.value and len(chunks) == chunks[0]["nodes"] == 1
-        if is_open and (ncpus := self._count("ncpus")):
+        lacks_ncpus = "ncpus=" not in item.value and len(chunks) == chunks[0]["nodes"] == 1
+        if lacks_ncpus and (ncpus := self._count("ncpus")):
             chunks[0]["ppn"] = ncpus
             if "threads" in chunks[0] and not self._states_threads:
                 chunks[0]["threads"] = ncpus
@@ -283,7 +283,7 @@ class _Builder:
             kept = {key: value for key, value in resources.items() if key not in SHAPE_FIELDS}
             self._resources = {"chunks": [{**chunk, "host": item.value.lower()}], **kept}
 
-    def _leave(self, item: Item) -> None:
+    def _report_unused(self, item: Item) -> None:
         if item.name in _REFUSED:
             raise item.option.refusal(f"{item.name} is not supported: {_REFUSED[item.name]}")
         if not (why := _WHY_NOT.get(item.name)):
@@ -305,7 +305,7 @@ def _plain_value(item: Item) -> str:
 
 
 def _reshaped(current: Json, shape: Json) -> Json:
-    """An altered job's resources in a new shape. It keeps whatever the shape does not name and can go with."""
+    """An altered job's resources in a new shape. Fields that the shape neither sets nor conflicts with are kept."""
     dropped = {*SHAPE_FIELDS}
     if not shape.keys().isdisjoint(MEMORY_FIELDS):
         dropped.update(MEMORY_FIELDS)

@@ -66,7 +66,7 @@ def read_directives(script: Script, prefix: str, known: str, warn: Warn) -> list
         found, strays = read_options(_words(text, line), known, line)
         options += found
         if strays:
-            _judge_strays(strays, found, line, warn)
+            _check_stray_words(strays, found, line, warn)
     return options
 
 
@@ -111,7 +111,7 @@ def _unquote(match: re.Match[str]) -> str:
     return match[2] if match[2] is not None else match[3]
 
 
-def _judge_strays(strays: list[str], found: list[Option], line: str, warn: Warn) -> None:
+def _check_stray_words(strays: list[str], found: list[Option], line: str, warn: Warn) -> None:
     """Torque passes over words that belong to no option. That is harmless for prose, but not for a request."""
     first, text = strays[0], shown(" ".join(strays))
     if first.startswith(tuple(_DASHES)):

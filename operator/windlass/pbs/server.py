@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from windlass.api import API_VERSION
+from windlass.client.jobs import Jobs
 from windlass.kube.client import Client, Json
-from windlass.kube.errors import ApiError
+from windlass.kube.errors import ApiError, Failure
 from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, Warn, shown, warn
 
 API = f"/apis/{API_VERSION}"
@@ -50,7 +51,7 @@ class Server(Offline):
         try:
             return dict(self.client.get(f"{API}/schedulingpolicies/default").get("spec", {}))
         except ApiError as error:
-            if error.status == 404:
+            if error.reason == Failure.NOT_FOUND:
                 return {}
             raise
 
@@ -62,10 +63,9 @@ class Server(Offline):
     def ranks_per_cpu(self) -> bool:
         return bool(self.policy.get("placement", {}).get("selectRanks") == "PerCpu")
 
-    def user(self) -> str:
-        """Who the cluster takes the caller for."""
-        review = self.client.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
-        return str(review["status"]["userInfo"]["username"])
+    @cached_property
+    def jobs(self) -> Jobs:
+        return Jobs(self.client, self.name)
 
     @cached_property
     def queues(self) -> list[Json]:
@@ -96,7 +96,7 @@ class Server(Offline):
         return {queue["metadata"]["name"] for queue in self.queues if queue.get("spec", {}).get("routeTo")}
 
     def queue_selector(self, names: set[str]) -> str | None:
-        """Lets the API server pick the jobs that came through these queues, where they can only be in one."""
+        """A field selector for the jobs that came through these queues, if all of those must be in the same queue."""
         own = names & {queue["metadata"]["name"] for queue in self.queues}
         overrides = any(mapping.get("override") for mapping in self.policy.get("queueMappings", ()))
         return None if len(own) != 1 or own & self.routing_queues or overrides else f"status.queue={min(own)}"

@@ -11,7 +11,7 @@ from windlass.api.indices import parse_indices
 from windlass.kube.client import Json
 from windlass.pbs import annotations
 from windlass.pbs.command import PbsError, Warn, shown
-from windlass.pbs.dependencies import Wait, parse_depend
+from windlass.pbs.dependencies import Dependency, parse_depend
 from windlass.pbs.environment import Origin, as_env, describe_origin, exported, is_text
 from windlass.pbs.options import Option, blaming, latest, split_list
 from windlass.pbs.output import Naming, expand_path, make_output
@@ -50,7 +50,7 @@ _REFUSED = {
 
 class Submission(NamedTuple):
     manifest: Json  # Without dependsOn, for which the cluster must be asked.
-    waits: list[Wait]
+    waits: list[Dependency]
     blocks: bool
     prints_id: bool
 

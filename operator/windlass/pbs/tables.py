@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from windlass.pbs.jobs import PbsJob
+from windlass.client.job_view import JobView
+from windlass.pbs.jobs import job_state
 from windlass.pbs.values import MIB, format_clock, format_size
 from windlass.terminal import printable
 
@@ -16,19 +17,19 @@ def cell(text: str, width: int | None = None) -> str:
     return printable(re.sub(r"\s", "_", text))[:width] or "--"
 
 
-def brief_table(jobs: Iterable[PbsJob]) -> Iterator[str]:
+def brief_table(jobs: Iterable[JobView]) -> Iterator[str]:
     for position, job in enumerate(jobs):
         if not position:
             yield "Job ID                    Name             User            Time Use S Queue"
             yield "------------------------- ---------------- --------------- -------- - -----"
         # The end of a name is what tells an array's members apart.
-        name = cell(job.name)
+        name = cell(job.display_name)
         name = name if len(name) <= 16 else f"...{name[-13:]}"
         used = "0" if job.elapsed is None else format_clock(job.elapsed)
-        yield _BRIEF.format(job.id, name, cell(job.user, 15), used, job.state, cell(job.queue))
+        yield _BRIEF.format(job.id, name, cell(job.user, 15), used, job_state(job), cell(job.queue))
 
 
-def wide_table(jobs: Iterable[PbsJob], flags: Iterable[str]) -> Iterator[str]:
+def wide_table(jobs: Iterable[JobView], flags: Iterable[str]) -> Iterator[str]:
     """Torque's "alternative" format. `n` adds the nodes (`1`: on the same line), `s` the comment; `w` cuts no name."""
     from windlass.pbs import attributes
 
@@ -42,7 +43,7 @@ def wide_table(jobs: Iterable[PbsJob], flags: Iterable[str]) -> Iterator[str]:
             )
             yield _WIDE.format(*("-" * width for width in (23, 11, 8, 16, 6, 5, 6, 9, 9, 1, 9)))
         memory, walltime = attributes.memory(job), attributes.walltime(job)
-        names = ((job.user, 11), (job.queue, 8), (job.name, 16))
+        names = ((job.user, 11), (job.queue, 8), (job.display_name, 16))
         row = _WIDE.format(
             job.id,
             *(cell(text, None if "w" in flags else width) for text, width in names),
@@ -51,13 +52,13 @@ def wide_table(jobs: Iterable[PbsJob], flags: Iterable[str]) -> Iterator[str]:
             attributes.cpus(job),
             _size(memory, flags) if memory else _UNSET,
             format_clock(walltime) if walltime else _UNSET,
-            job.state,
+            job_state(job),
             _UNSET if job.elapsed is None else format_clock(job.elapsed),
         )
         nodes = [f"   {attributes.exec_host(job) or ' -- '}"] if "n" in flags else []
         yield ("" if "1" in flags else "\n").join([row, *nodes])
         if "s" in flags:
-            yield f"   {printable(job.status.get('message') or ' -- ')}"
+            yield f"   {printable(job.message or ' -- ')}"
 
 
 def _size(size: int, flags: Iterable[str]) -> str:

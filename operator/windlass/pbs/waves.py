@@ -6,47 +6,43 @@ sent at once, and a wave begins when the one before it has been stored.
 
 from collections.abc import Iterable
 
-from windlass.pbs.jobs import PbsJob
+from windlass.client.job_view import JobView
 
-# So many of the jobs that are next to start go one at a time, since each may be all that keeps the others waiting.
-_FRONT_OF_LINE = 32
+# This many jobs at the head of the queue are changed one at a time, since each may be all that blocks the others.
+_HEAD_OF_QUEUE = 32
 _BOOKED = ("Resources", "Preempting")
 
 
-def is_running(job: PbsJob) -> bool:
-    return job.status.get("phase") in ("Starting", "Running")
-
-
-def waiting_waves(jobs: Iterable[PbsJob]) -> list[list[PbsJob]]:
-    """Dependents before what they depend on, then jobs in routing queues, and then the line from its end."""
-    dependents, unrouted, line = list[PbsJob](), list[PbsJob](), list[PbsJob]()
+def waiting_waves(jobs: Iterable[JobView]) -> list[list[JobView]]:
+    """Dependents before what they depend on, then jobs in routing queues, and then the rest from last to first."""
+    dependents, unrouted, queued = list[JobView](), list[JobView](), list[JobView]()
     for job in jobs:
-        if len(job.status.get("dependenciesMet", ())) < len(job.spec.get("dependsOn", ())):
+        if len(job.status.get("dependenciesMet", ())) < len(job.depends_on):
             dependents.append(job)
         else:
-            (unrouted if job.status.get("reason") == "AwaitingRoute" else line).append(job)
-    line.sort(key=_place_in_line, reverse=True)
-    rest, front = line[:-_FRONT_OF_LINE], line[-_FRONT_OF_LINE:]
+            (unrouted if job.reason == "AwaitingRoute" else queued).append(job)
+    queued.sort(key=_queue_order, reverse=True)
+    rest, front = queued[:-_HEAD_OF_QUEUE], queued[-_HEAD_OF_QUEUE:]
     return [wave for wave in (*_by_depth(dependents), unrouted, rest, *([job] for job in front)) if wave]
 
 
-def _age(job: PbsJob) -> tuple[float, int]:
+def _age(job: JobView) -> tuple[float, int]:
     return job.number or float("inf"), job.index or 0
 
 
-def _place_in_line(job: PbsJob) -> tuple[bool, float, int, tuple[float, int]]:
-    """As far as the job itself tells. One that has nodes booked keeps later jobs off them."""
-    estimate = job.time("estimatedStart")
-    is_booked = estimate is not None or job.status.get("reason") in _BOOKED
-    return not is_booked, estimate or float("inf"), -job.spec.get("priority", 0), _age(job)
+def _queue_order(job: JobView) -> tuple[bool, float, int, tuple[float, int]]:
+    """An estimate from the job alone. One that has nodes reserved comes first, since it keeps later jobs off them."""
+    estimate = job.estimated_start
+    is_booked = estimate is not None or job.reason in _BOOKED
+    return not is_booked, estimate or float("inf"), -job.priority, _age(job)
 
 
-def _by_depth(dependents: list[PbsJob]) -> list[list[PbsJob]]:
+def _by_depth(dependents: list[JobView]) -> list[list[JobView]]:
     """The ends of the chains first. A job depends only on older ones."""
     depths: dict[str, int] = {}
-    waves: dict[int, list[PbsJob]] = {}
+    waves: dict[int, list[JobView]] = {}
     for job in sorted(dependents, key=_age):
         depth = 1 + max((depths.get(uid, 0) for uid in job.spec.get("dependencyUids", {}).values()), default=0)
-        depths[job.metadata["uid"]] = depth
+        depths[job.uid] = depth
         waves.setdefault(depth, []).append(job)
     return [waves[depth] for depth in sorted(waves, reverse=True)]

@@ -1,13 +1,17 @@
 """What the commands say of a bad kubeconfig, and of a server that is absent or is not Kubernetes."""
 
+import asyncio
 import base64
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from windlass.kube import kubeconfig
+from windlass.kube.async_client import AsyncClient
 from windlass.kube.client import Client
 from windlass.kube.errors import ApiError
 
@@ -103,3 +107,60 @@ def test_a_proxy_gets_its_login(connect, web, absent):
         connect(absent, **{"proxy-url": f"ann:p%40ss@{web.address}"}).get("/")
     assert web.login == f"Basic {base64.b64encode(b'ann:p@ss').decode()}"
     assert "p%40ss" not in str(error.value)
+
+
+def test_a_proxy_gets_the_operators_login(connect, web, absent, tmp_path):
+    async def run(path):
+        async with AsyncClient.connect(path, None) as api:
+            await api.get("/")
+
+    connect(absent, **{"proxy-url": f"ann:p%40ss@{web.address}"})
+    with pytest.raises(ApiError, match="403") as error:
+        asyncio.run(run(str(tmp_path / "config")))
+    assert web.login == f"Basic {base64.b64encode(b'ann:p@ss').decode()}"
+    assert "p%40ss" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("server", "no_proxy", "is_proxied"),
+    [
+        ("api.example.org:6443", "", True),
+        ("api.example.org:6443", "other.org, .example.org", False),
+        ("api.example.org:6443", "api.example.org:6443", False),
+        ("api.example.org", "10.0.0.0/8", True),
+        ("10.1.2.3:6443", "example.org, 10.0.0.0/8", False),
+        ("10.1.2.3:6443", "10.2.0.0/16", True),
+        ("[fd00::1]:6443", "10.0.0.0/8,fd00::/8", False),
+        ("10.1.2.3", "*", False),
+        ("127.0.0.1:6443", "", False),
+    ],
+)
+def test_no_proxy_exempts_a_server_by_name_or_network(monkeypatch, server, no_proxy, is_proxied):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    proxy = kubeconfig.Config({"server": server}, {}).proxy()
+    assert proxy == (("http://proxy.test:3128", None) if is_proxied else None)
+
+
+def test_a_token_file_is_read_once_a_minute(tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("first")
+    config = kubeconfig.Config({"server": "api.test"}, {"tokenFile": str(tmp_path / "token")})
+    assert config.credential().token == "first"
+    (tmp_path / "token").write_text("second")
+    assert config.credential().token == "first"
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert (config.unexpired_credential(), config.credential().token) == (None, "second")
+
+
+def test_in_a_pod_the_operator_prefers_its_service_account(connect, tmp_path, monkeypatch):
+    connect("home.test")
+    (tmp_path / ".kube").symlink_to(tmp_path)
+    (tmp_path / "namespace").write_text("system")
+    monkeypatch.setattr(kubeconfig, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "pod.test")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
+    assert kubeconfig.load().server == "https://home.test"
+    assert kubeconfig.load(prefer_pod=True).server == "https://pod.test:443"

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.pbs import ORIGIN, translate
-from windlass.api import job, job_status, template
+from windlass.api import job, template
 from windlass.controller.admission import stamp
-from windlass.pbs import annotations, chunks, dependencies, environment, jobs, script
+from windlass.pbs import annotations, chunks, dependencies, environment, script
 from windlass.pbs.command import PbsError
 from windlass.pbs.options import Option
 from windlass.pbs.resources import make_request, read_items
@@ -237,4 +237,3 @@ def test_qsubs_copies_of_the_limits_are_those_of_the_api():
     assert dependencies.MOST_DEPENDENCIES == job.MOST_DEPENDENCIES
     assert environment.FUNCTION_VARIABLE == template.FUNCTION_VARIABLE
     assert annotations.STAMP == stamp.ANNOTATION
-    assert set(jobs.FINISHED) == job_status.FINISHED

@@ -7,11 +7,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from windlass.client.job_view import JobView
 from windlass.pbs import formats, tables
 from windlass.pbs.accounting import Recorder, open_log, records_of
 from windlass.pbs.attributes import job_attributes
 from windlass.pbs.command import PbsError
-from windlass.pbs.jobs import JobId, PbsJob, is_listed
+from windlass.pbs.jobs import exit_status, is_listed, job_state, parse_id
 
 AWKWARD = "a b;c=d <&> \"e\" 'f' 100% $(g) é数\N{LINE SEPARATOR}"
 RAN = {
@@ -43,7 +44,7 @@ def job(spec=None, **status):
         },
         "status": {"id": 12, "queue": "long", **status},
     }
-    return PbsJob(body, "hpc")
+    return JobView(body, "hpc")
 
 
 @pytest.mark.parametrize(
@@ -51,17 +52,17 @@ def job(spec=None, **status):
     [("12", 12, None), ("12.hpc.example.org@hpc", 12, None), ("12[]", 12, None), ("12[0].hpc", 12, 0)],
 )
 def test_ids(text, number, member):
-    assert JobId.parse(text) == (number, member, text)
+    assert parse_id(text) == (number, member, text)
 
 
 @pytest.mark.parametrize("text", ["", "run", "12[", "12[a]", "-1", "1" * 19, "12,13"])
 def test_a_malformed_id_is_refused(text):
     with pytest.raises(PbsError, match="illegally formed"):
-        JobId.parse(text)
+        parse_id(text)
 
 
 @pytest.mark.parametrize(
-    ("spec", "status", "state", "exit_status"),
+    ("spec", "status", "state", "code"),
     [
         ({}, {}, "Q", None),
         ({"hold": True}, {"phase": "Queued"}, "H", None),
@@ -79,9 +80,9 @@ def test_a_malformed_id_is_refused(text):
         ({}, {"phase": "Cancelled", "exitCode": 137}, "C", 265),
     ],
 )
-def test_states_and_exit_statuses(spec, status, state, exit_status):
+def test_states_and_exit_statuses(spec, status, state, code):
     shown = job(spec, **status)
-    assert (shown.state, shown.exit_status) == (state, exit_status)
+    assert (job_state(shown), exit_status(shown)) == (state, code)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_members_without_objects_are_told_from_the_array():
     array = job({"array": {"indices": "10-60:10", "cancel": "30,60"}}, phase="Running", array=progress)
     running = job({"arrayMember": {"job": "run-abcde", "id": 12, "index": 40}}, phase="Running")
     assert array.id == "12[].hpc"
-    assert [(member.id, member.state, member.exit_status) for member in array.members([running])] == [
+    assert [(member.id, job_state(member), exit_status(member)) for member in array.members([running])] == [
         ("12[10].hpc", "C", 0),
         ("12[20].hpc", "C", 1),
         ("12[30].hpc", "C", 271),

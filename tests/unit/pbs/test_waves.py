@@ -2,13 +2,13 @@
 
 import pytest
 
-from windlass.pbs.jobs import PbsJob
+from windlass.client.job_view import JobView
 from windlass.pbs.waves import waiting_waves
 
 
 def job(number, after=(), priority=0, **status):
     spec = {"priority": priority, "dependsOn": [{"job": n} for n in after], "dependencyUids": {n: n for n in after}}
-    return PbsJob({"metadata": {"uid": number}, "spec": spec, "status": {"id": number, **status}}, "hpc")
+    return JobView({"metadata": {"uid": number}, "spec": spec, "status": {"id": number, **status}}, "hpc")
 
 
 def booked(number, hour):
