@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from windlass.sandbox import cgroups, network, node, tools
-from windlass.sandbox.control_plane import API_SERVER, CONTROLLER_MANAGER, ControlPlane, client_directory, probe
+from windlass.sandbox.control_plane import API_SERVER, CONTROLLER_MANAGER, ControlPlane, is_ready, probe
 from windlass.sandbox.errors import SandboxError
 from windlass.sandbox.handle import Sandbox
 from windlass.sandbox.layout import Layout, Record
@@ -25,7 +25,7 @@ SIMULATED_KUBELET = "simulated-kubelet"
 
 def up(directory: Path, *, nodes: int, simulated: int, cpus: int, progress: Callable[[str], None]) -> Sandbox:
     """Start a cluster of `nodes` real nodes, and `simulated` ones of `cpus` CPUs. Return when it can run pods."""
-    layout = Layout(directory.expanduser().resolve())
+    layout = Layout(directory)
     _check_request(layout, nodes, simulated, cpus)
     try:
         layout.directory.mkdir(parents=True, exist_ok=True)
@@ -43,7 +43,7 @@ def up(directory: Path, *, nodes: int, simulated: int, cpus: int, progress: Call
 
 def down(directory: Path) -> None:
     """End the sandbox in a directory, if there is one, and delete its files except for the shared folder."""
-    layout = Layout(directory.expanduser().resolve())
+    layout = Layout(directory)
     try:
         if layout.directory.is_dir():
             with locked(layout.directory):
@@ -98,38 +98,40 @@ def _start(layout: Layout, record: Record, simulated: int, cpus: int, progress: 
     _give_to_sudo_user(layout.kubeconfig)
     sandbox = Sandbox(layout, record)
 
-    def wait_for(path: str, what: str, process: str, accept: Callable[[Any], bool] = bool) -> None:
-        def holds() -> bool:
+    def wait_for(condition: Callable[[], object], what: str, process: str) -> None:
+        def holds() -> object:
             _check_nothing_exited(layout)
-            found = probe(layout, record.api_url, path)
-            return found is not None and accept(found)
+            return condition()
 
         layout.processes.wait_until(holds, what, process)
 
     progress(f"Starting etcd and the API server at {record.api_url}")
     plane = ControlPlane(layout, kubernetes, record.api_url, subnet, simulated=simulated > 0)
     plane.start_api()
-    wait_for("/readyz", "the API server was ready", API_SERVER)
+    admin = sandbox.admin()
+    wait_for(lambda: is_ready(admin), "the API server was ready", API_SERVER)
     progress("Starting the controller manager and the scheduler")
     plane.start_controllers()
 
     if subnet and runtime:
         progress(f"Starting DNS and real nodes ({len(record.nodes)}) on {subnet.cidr}")
-        node.start_all(layout, record, subnet, node.Programs(kubernetes, runtime))
+        node.start_all(layout, record, subnet, kubernetes, runtime)
     if simulated:
         progress(f"Adding simulated nodes ({simulated}, of {cpus} CPUs each)")
         _start_simulated(layout, sandbox, simulated, cpus)
 
     # No pod is admitted without the first, and none starts without the second.
     for needed in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
-        wait_for(f"/api/v1/namespaces/default/{needed}", f"{needed} was made", CONTROLLER_MANAGER)
+        wait_for(
+            partial(probe, admin, f"/api/v1/namespaces/default/{needed}"), f"{needed} was made", CONTROLLER_MANAGER
+        )
     for name in record.nodes:
-        wait_for(f"/api/v1/nodes/{name}", f"{name} was ready", name, node.is_ready)
+        wait_for(partial(node.is_ready, admin, name), f"{name} was ready", name)
     return sandbox
 
 
 def _start_simulated(layout: Layout, sandbox: Sandbox, count: int, cpus: int) -> None:
-    argv = [sys.executable, "-m", "windlass.sandbox.simulated.kubelet", sandbox.api_url, str(client_directory(layout))]
+    argv = [sys.executable, "-m", "windlass.sandbox.simulated.kubelet", sandbox.api_url, str(layout.directory)]
     layout.processes.start(SIMULATED_KUBELET, Launch(argv, str(layout.state), {}, inherit_env=True, network=None))
     items = [node_manifest(f"sim-{number}", cpus) for number in range(1, count + 1)]
     manifest = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})

@@ -1,12 +1,12 @@
 """etcd, the API server, the controller manager, the scheduler and DNS, each as a plain process."""
 
-import json
+from contextlib import suppress
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
+from windlass.kube.client import Client, Json
+from windlass.kube.errors import ApiError
 from windlass.sandbox import network, pki
 from windlass.sandbox.layout import Layout
 from windlass.sandbox.network import LOOPBACK, Subnet
@@ -39,7 +39,7 @@ class ControlPlane:
 
     def start_api(self) -> None:
         pki.write_signing_key(self._signing_key)
-        self.layout.authority.issue(client_directory(self.layout), "admin", ["system:masters"])
+        self.layout.authority.issue(self.layout.admin_tls, "admin", ["system:masters"])
         self._start_api_server(self._start_etcd())
 
     def start_controllers(self) -> None:
@@ -113,7 +113,7 @@ class ControlPlane:
         names = ["kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local"]
         tls = self.layout.state / "tls" / API_SERVER
         self.layout.authority.issue(tls, API_SERVER, hosts=[str(url.hostname), *names])
-        admin = client_directory(self.layout)
+        admin = self.layout.admin_tls
         self._start(
             API_SERVER,
             *etcd_flags,
@@ -150,22 +150,14 @@ class ControlPlane:
         self.layout.processes.start_component(name, [self.prefix / "bin" / name, *flags], namespace, env)
 
 
-def client_directory(layout: Layout) -> Path:
-    """Where the certificate is with which the sandbox's own parts act as an administrator."""
-    return layout.state / "tls" / "admin"
+def probe(admin: Client, path: str) -> Json | None:
+    """Return the object at a path, or None while there is none. Far cheaper to poll than kubectl."""
+    with suppress(ApiError):
+        return admin.get(path)
+    return None
 
 
-def probe(layout: Layout, url: str, path: str) -> Any:
-    """Return what the API server has at a path, or None while it has nothing. Far cheaper to poll than kubectl."""
-    connection = HTTPSConnection(urlsplit(url).netloc, timeout=5, context=pki.client_context(client_directory(layout)))
-    try:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        body = response.read()
-    except (OSError, HTTPException):
-        return None
-    finally:
-        connection.close()
-    if response.status != 200:
-        return None
-    return json.loads(body) if response.getheader("Content-Type") == "application/json" else body
+def is_ready(admin: Client) -> bool:
+    with suppress(ApiError):
+        return b"".join(admin.stream("/readyz")) == b"ok"
+    return False

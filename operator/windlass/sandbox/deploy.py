@@ -14,8 +14,10 @@ import yaml
 from windlass.api import API_VERSION
 from windlass.api.base import Json
 from windlass.api.crds import definitions
+from windlass.client.jobs import jobs_path
 from windlass.install import manifests as install
-from windlass.sandbox.cluster import Sandbox, SandboxError
+from windlass.kube.errors import ApiError, Failure
+from windlass.sandbox.cluster import Sandbox
 from windlass.sandbox.images import BUSYBOX
 
 NAMESPACE = "windlass-system"
@@ -115,7 +117,8 @@ def start_operator(sandbox: Sandbox, name: str = OPERATOR, *flags: str) -> Opera
         "metrics-port": metrics_port,
         "toolbox-image": IMAGE,
     }
-    sandbox.start(name, [sys.executable, "-m", "windlass", "run", *(f"--{k}={v}" for k, v in options.items()), *flags])
+    argv = [sys.executable, "-m", "windlass", "run", *(f"--{k}={v}" for k, v in options.items()), *flags]
+    sandbox.start(name, argv, {"no_proxy": "*"})
     operator = Operator(name, webhook_port, f"http://{address}:{metrics_port}/metrics")
     wait_until_ready(sandbox, operator)
     return operator
@@ -138,12 +141,13 @@ def direct_webhooks(sandbox: Sandbox, operator: Operator) -> None:
     url = f"https://{sandbox.host_address}:{operator.webhook_port}"
     apply(sandbox, install.webhook_configurations(OPERATOR_USER, lambda path: {"url": url + path, "caBundle": bundle}))
     probe = {"apiVersion": API_VERSION, "kind": "Job", "metadata": {"name": "probe"}, "spec": {}}
+    admin = sandbox.admin()
 
     def is_refused_by_windlass() -> bool:
         try:
-            sandbox.kubectl("create", "--dry-run=server", "--validate=false", "-f-", input=json.dumps(probe))
-        except SandboxError as error:
-            return "denied the request" in str(error)
+            admin.create(jobs_path("default"), probe, dryRun="All")
+        except ApiError as error:
+            return error.reason == Failure.DENIED
         return False
 
     sandbox.wait_until(is_refused_by_windlass, "the API server called the webhook", operator.process)

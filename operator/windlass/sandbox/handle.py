@@ -6,6 +6,7 @@ from pathlib import Path
 from signal import SIGTERM
 from typing import Self
 
+from windlass.kube.client import Client
 from windlass.sandbox import control_plane, network, node
 from windlass.sandbox.commands import run
 from windlass.sandbox.errors import SandboxError
@@ -28,10 +29,13 @@ class Sandbox:
 
     @classmethod
     def load(cls, directory: Path) -> Self:
-        layout = Layout(directory.expanduser().resolve())
+        layout = Layout(directory)
         if record := layout.read():
             return cls(layout, record)
         raise SandboxError(f"there is no sandbox in {layout.directory}: start one with `windlass sandbox up`")
+
+    def admin(self) -> Client:
+        return Client(self._layout.admin_config(self.api_url))
 
     def kubectl(self, *args: str | Path, input: str | None = None) -> str:
         """Run kubectl as the administrator, unless `args` name another --kubeconfig, and return its output."""
@@ -64,7 +68,7 @@ class Sandbox:
         """Start a process again as it was first started, after stopping it if it runs."""
         pid = self._processes.restart(name)
         if name == control_plane.API_SERVER:
-            self.wait_until(lambda: control_plane.probe(self._layout, self.api_url, "/readyz"), "it was ready", name)
+            self.wait_until(lambda: control_plane.is_ready(self.admin()), "it was ready", name)
         return pid
 
     def wait_until(self, condition: Callable[[], object], what: str, name: str) -> None:

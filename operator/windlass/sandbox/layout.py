@@ -4,12 +4,12 @@ import os
 import secrets
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from windlass.kube.kubeconfig import Config
 from windlass.sandbox.errors import SandboxError
 from windlass.sandbox.network import LOOPBACK
 from windlass.sandbox.pki import Authority
@@ -29,34 +29,21 @@ class Record(BaseModel):
     host_address: str = LOOPBACK
 
 
-@dataclass(frozen=True)
 class Layout:
-    directory: Path
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory.expanduser().resolve()
+        self.kubeconfig = self.directory / "kubeconfig"
+        self.bin = self.directory / "bin"
+        self.shared = self.directory / "shared"
+        self.state = self.directory / "cluster"  # Keys, databases and logs, closed to other users.
+        self.admin_tls = self.state / "tls" / "admin"  # With this the sandbox's own parts act as an administrator.
+        self.authority = Authority(self.state / "authorities" / "kubernetes")
+        self.processes = Processes(self.state)
 
-    @property
-    def kubeconfig(self) -> Path:
-        return self.directory / "kubeconfig"
-
-    @property
-    def bin(self) -> Path:
-        return self.directory / "bin"
-
-    @property
-    def shared(self) -> Path:
-        return self.directory / "shared"
-
-    @property
-    def state(self) -> Path:
-        """Keys, databases and logs, closed to other users."""
-        return self.directory / "cluster"
-
-    @property
-    def authority(self) -> Authority:
-        return Authority(self.state / "authorities" / "kubernetes")
-
-    @property
-    def processes(self) -> Processes:
-        return Processes(self.state)
+    def admin_config(self, url: str) -> Config:
+        tls = self.admin_tls
+        user = {"client-certificate": str(tls / "tls.crt"), "client-key": str(tls / "tls.key")}
+        return Config({"server": url, "certificate-authority": str(tls / "ca.crt")}, user, use_environment_proxy=False)
 
     def read(self) -> Record | None:
         try:

@@ -10,7 +10,6 @@ import random
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -26,32 +25,17 @@ MAX_NODES = 64
 _ports_given: set[int] = set()
 
 
-@dataclass(frozen=True)
 class Subnet:
     """A /16. Its first /20 is for Services, the next /24 for the host, and one more /24 for each node."""
 
-    prefix: str
-
-    @property
-    def cidr(self) -> str:
-        return f"{self.prefix}.0.0/16"
-
-    @property
-    def services(self) -> str:
-        return f"{self.prefix}.0.0/20"
-
-    @property
-    def hub(self) -> str:
-        """The address of the `kubernetes` Service too, so that in-cluster clients need no kube-proxy."""
-        return f"{self.prefix}.0.1"
-
-    @property
-    def host(self) -> str:
-        return self.node(0)
-
-    @property
-    def link(self) -> str:
-        return f"windlass{self.prefix.replace('.', '-')}"
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.cidr = f"{prefix}.0.0/16"
+        self.services = f"{prefix}.0.0/20"
+        # The address of the `kubernetes` Service too, so that in-cluster clients need no kube-proxy.
+        self.hub = f"{prefix}.0.1"
+        self.host = self.node(0)
+        self.link = f"windlass{prefix.replace('.', '-')}"
 
     def node(self, number: int) -> str:
         return f"{self.prefix}.{16 + number}.1"

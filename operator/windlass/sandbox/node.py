@@ -1,12 +1,13 @@
 """A real node: one containerd and one kubelet in namespaces of their own. node.sh is what runs inside."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from windlass.kube.client import Client
 from windlass.sandbox import cgroups, images, network
 from windlass.sandbox.commands import run
+from windlass.sandbox.control_plane import probe
 from windlass.sandbox.layout import Layout, Record
 from windlass.sandbox.network import Subnet
 
@@ -38,15 +39,9 @@ conf_dir = "/run/node/cni"
 """
 
 
-@dataclass(frozen=True)
-class Programs:
-    kubernetes: Path
-    runtime: Path
-
-
-def start_all(layout: Layout, record: Record, subnet: Subnet, programs: Programs) -> None:
+def start_all(layout: Layout, record: Record, subnet: Subnet, kubernetes: Path, runtime: Path) -> None:
     image = layout.state / "busybox.tar"
-    images.write_busybox(programs.runtime, image)
+    images.write_busybox(runtime, image)
     # An overlay cannot be stacked on another, which is what a container's own file system is.
     on_overlay = run("stat", "--file-system", "--format=%T", layout.state).strip() == "overlayfs"
     snapshotter = "native" if on_overlay else "overlayfs"
@@ -66,7 +61,7 @@ def start_all(layout: Layout, record: Record, subnet: Subnet, programs: Programs
         (home / "node.sh").write_bytes(Path(__file__).with_name("node.sh").read_bytes())
 
         unshare = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--mount-proc", "--fork", "--kill-child"]
-        paths = [home, programs.kubernetes, programs.runtime, layout.shared, image]
+        paths = [home, kubernetes, runtime, layout.shared, image]
         holder = network.attach_node(layout.processes, name, address)
         layout.processes.start_component(name, [*unshare, "sh", home / "node.sh", name, address, *paths], holder)
 
@@ -79,8 +74,10 @@ def import_image(layout: Layout, name: str, archive: Path) -> None:
         run(*enter, *ctr, "images", "import", "--snapshotter", snapshotter, "-", stdin=stream)
 
 
-def is_ready(node: dict[str, Any]) -> bool:
+def is_ready(admin: Client, name: str) -> bool:
     """Tell whether pods can be scheduled to a new Node, which is tainted until a controller has seen it ready."""
+    if not (node := probe(admin, f"/api/v1/nodes/{name}")):
+        return False
     conditions = node["status"].get("conditions", [])
     return not node["spec"].get("taints") and any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
 

@@ -2,9 +2,7 @@
 
 import base64
 import ipaddress
-import ssl
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,19 +15,13 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from windlass.sandbox.errors import SandboxError
 
 
-@dataclass(frozen=True)
 class Authority:
     """A certificate authority, kept in a directory."""
 
-    directory: Path
-
-    @property
-    def certificate(self) -> Path:
-        return self.directory / "ca.crt"
-
-    @property
-    def key(self) -> Path:
-        return self.directory / "ca.key"
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.certificate = directory / "ca.crt"
+        self.key = directory / "ca.key"
 
     def create(self) -> None:
         key = _new_key()
@@ -96,13 +88,6 @@ class Authority:
         if hosts:
             builder = builder.add_extension(x509.SubjectAlternativeName(map(_host_name, hosts)), critical=False)
         return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM), _pem(key)
-
-
-def client_context(directory: Path) -> ssl.SSLContext:
-    """For a client whose certificate `Authority.issue` wrote to this directory."""
-    context = ssl.create_default_context(cafile=directory / "ca.crt")
-    context.load_cert_chain(directory / "tls.crt", directory / "tls.key")
-    return context
 
 
 def write_signing_key(path: Path) -> None:

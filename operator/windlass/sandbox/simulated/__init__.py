@@ -1,8 +1,10 @@
 """Simulated nodes: Node objects whose pods change status as if they ran. They run nothing and need no root."""
 
+import time
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from typing import Any
+
+from windlass.api.units import format_time
+from windlass.kube.kubeconfig import Json
 
 SIMULATED_LABEL = "windlass.dev/simulated"
 # Clients refuse a Node that lacks any of these.
@@ -27,12 +29,12 @@ def node_manifest(
     gpus: int = 0,
     pods: int = 110,
     labels: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
+) -> Json:
     """Return a ready, simulated Node, with 4Gi for each CPU by default. Its status counts only when it is created."""
     resources = {"cpu": str(cpus), "memory": memory or f"{4 * cpus}Gi", "pods": str(pods)}
     if gpus:
         resources["nvidia.com/gpu"] = str(gpus)
-    now = timestamp(datetime.now(UTC).timestamp())
+    now = format_time(time.time())
     ready = {"type": "Ready", "status": "True", "reason": "Simulated", "lastTransitionTime": now}
     all_labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", SIMULATED_LABEL: "true"}
     return {
@@ -47,7 +49,3 @@ def node_manifest(
             "nodeInfo": dict.fromkeys(NODE_INFO_FIELDS, "simulated") | {"operatingSystem": "linux"},
         },
     }
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -2,12 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
-from windlass.sandbox.simulated import timestamp
-
-# Plain JSON: parsing pods into models would cost more than all the rest.
-Json = dict[str, Any]
+from windlass.api.units import format_time
+from windlass.kube.kubeconfig import Json
 
 TERMINATED = 143  # 128 + SIGTERM
 START_ERROR = 128  # What containerd reports for a container that it could not start.
@@ -72,7 +69,7 @@ def _script(pod: Json) -> tuple[float, int]:
 
 
 def _running(pod: Json, started: float) -> Json:
-    since = timestamp(started)
+    since = format_time(started)
     kinds = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready")
     return {
         "phase": "Running",
@@ -82,7 +79,7 @@ def _running(pod: Json, started: float) -> Json:
 
 
 def _ended(pod: Json, started: float, now: float, exit_code: int) -> Json:
-    since, at = timestamp(started), timestamp(now)
+    since, at = format_time(started), format_time(now)
     reason = "PodFailed" if exit_code else "PodCompleted"
     kinds = ("PodReadyToStartContainers", "ContainersReady", "Ready")
     return {
