@@ -12,18 +12,19 @@ FROM python AS dependencies
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-pip
 WORKDIR /source
 COPY pyproject.toml constraints.txt ./
-# py-rattler serves only `windlass sandbox`. Byte code is made here because the root is read-only at run time,
-# but not for the Kubernetes client's typed classes, which are most of it and which Windlass does not use.
+# py-rattler and cryptography serve only `windlass sandbox`, which the image leaves out.
+# Byte code is made here because the root is read-only at run time.
 RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
-  | grep -v '^py-rattler' > requirements.txt \
+  | grep -Ev '^(py-rattler|cryptography)' > requirements.txt \
  && python3 -m venv --without-pip /opt/windlass \
  && pip --python /opt/windlass/bin/python install --no-cache-dir --no-compile -c constraints.txt -r requirements.txt \
- && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash -x '/client/(api|models)/' /opt/windlass/lib
+ && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/windlass/lib
 
 FROM dependencies AS build
 COPY README.md LICENSE ./
 COPY operator operator
-RUN pip --python /opt/windlass/bin/python install --no-cache-dir --no-deps --no-warn-script-location --root /built .
+RUN rm -r operator/windlass/sandbox \
+ && pip --python /opt/windlass/bin/python install --no-cache-dir --no-deps --no-warn-script-location --root /built .
 
 FROM python
 COPY --from=dependencies /opt/windlass /opt/windlass

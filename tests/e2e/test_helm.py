@@ -116,6 +116,10 @@ def names(site, path):
     return {item["metadata"]["name"] for item in site.admin.list(path)}
 
 
+def in_leader(site, script):
+    return site.sandbox.kubectl("exec", "-n", NAMESPACE, site.leader(), "--", "sh", "-c", script).splitlines()
+
+
 def tainted(site):
     nodes = site.admin.list("/api/v1/nodes")
     return [n["metadata"]["name"] for n in nodes if DEDICATED_TAINT in str(n["spec"].get("taints"))]
@@ -131,11 +135,19 @@ def test_one_command_installs_it_with_its_queues_pools_and_policy(site, values):
     assert sorted(pod["spec"]["nodeName"] for pod in replicas.values()) == ["node-1", "node-2"]
     assert {"time", "level", "logger", "message"} <= site.log(site.leader())[0].keys()
     probe = "id -u; touch /tmp/x 2>&1; python -c 'import rattler' 2>&1 | tail -1"
-    assert site.sandbox.kubectl("exec", "-n", NAMESPACE, site.leader(), "--", "sh", "-c", probe).splitlines() == [
+    assert in_leader(site, probe) == [
         "65532",
         "touch: cannot touch '/tmp/x': Read-only file system",
         "ModuleNotFoundError: No module named 'rattler'",
     ]
+    probe = 'for m in windlass.sandbox cryptography kubernetes requests; do python -c "import $m" 2>&1 | tail -1; done'
+    assert in_leader(site, probe) == [
+        f"ModuleNotFoundError: No module named '{name}'"
+        for name in ("windlass.sandbox", "cryptography", "kubernetes", "requests")
+    ]
+    assert in_leader(site, "windlass --help")[0].startswith("Usage: windlass")
+    complaint, code = in_leader(site, "windlass sandbox up 2>&1; echo $?")
+    assert (complaint.partition(".")[0], code) == ("error: the operator's image does not include the sandbox", "2")
     assert "windlass-configure" not in names(site, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings")
 
 

@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -13,14 +14,18 @@ import typer
 
 from windlass.cli.console import fail
 
-app = typer.Typer(help="A local Kubernetes cluster to try Windlass on.", no_args_is_help=True)
+_INCLUDED = find_spec("windlass.sandbox") is not None
+
+app = typer.Typer(help="A local Kubernetes cluster to try Windlass on.", no_args_is_help=_INCLUDED)
 
 DEFAULT_DIRECTORY = Path("~/.local/state/windlass/sandbox")
 Directory = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps its files. One sandbox a directory.")]
 
 
-@app.callback()
-def _require_linux() -> None:
+@app.callback(invoke_without_command=not _INCLUDED)
+def _check_available() -> None:
+    if not _INCLUDED:
+        fail("the operator's image does not include the sandbox. Install Windlass with pip, and run it from there")
     # Here too, since on Windows the sandbox's modules cannot even be imported.
     if platform.system() != "Linux":
         fail("the sandbox runs only on Linux. Use a Linux virtual machine, or kind with the Helm chart")
