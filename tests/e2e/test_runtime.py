@@ -204,10 +204,10 @@ def test_the_exit_code_of_a_trap_is_never_lost(real, hpc_image):
     """Whether the script ends before run.sh's own trap has is a race, so it is run 200 times with each shell."""
     repeat = """
         mkdir -p /.windlass/files && cd /.windlass/files && printf %s "$1" > run && printf %s "$2" > memory
-        job='trap "exit 9" TERM; (usleep 20000; kill -TERM 1) & wait'
+        job='trap "exit 9" TERM; (usleep 20000; kill -TERM 1) & sleep 600'
         for shell in sh bash ash; do
             for run in $(seq 200); do
-                unshare --pid --fork --mount-proc /bin/$shell /.windlass/files/run . "" "" /bin/sh -c "$job"
+                unshare --pid --fork --mount-proc /bin/$shell /.windlass/files/run . "" "" /bin/sh -c "$job" 2> /dev/null
                 echo $shell $?
             done
         done | sort | uniq -c

@@ -48,7 +48,8 @@ def test_each_condition_follows_the_outcome(simulated):
     simulated.submit("fails", env=lasts(1, exit_code=3), hold=True)
     for condition in ("After", "AfterOk", "AfterNotOk", "AfterAny"):
         simulated.submit(condition.lower(), dependsOn=[{"job": "fails", "condition": condition}])
-    assert simulated.wait("afterok", "Queued", "Dependency")["message"] == 'waiting for job "fails" (AfterOk)'
+    expected = f'waiting for job {simulated.wait("fails", "Held")["id"]} "fails" (AfterOk)'
+    wait_for(lambda: simulated.wait("afterok", "Queued", "Dependency")["message"] == expected, expected)
     simulated.change("fails", hold=False)
     for name in ("after", "afternotok", "afterany"):
         simulated.wait(name, "Succeeded")

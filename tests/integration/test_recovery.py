@@ -3,7 +3,7 @@
 import json
 
 from tests.support.waiting import wait_for
-from tests.support.windlass import PODS, lasts, manifest, refusal
+from tests.support.windlass import PODS, lasts, manifest, other_pod, refusal
 from windlass.api.job import Job
 from windlass.api.queue import Queue
 from windlass.sandbox import deploy
@@ -41,12 +41,13 @@ def test_a_lost_pod_requeues_the_whole_job_unless_it_is_not_rerunnable(simulated
 def test_a_quota_withdraws_a_partial_start(simulated):
     kubectl = simulated.sandbox.kubectl
     simulated.apply("SchedulingPolicy", execution={"killDelay": 1})
-    kubectl("create", "quota", "two", "--hard=pods=2")
+    simulated.create("Pod", "other", spec=other_pod("sim-4", cpu="10m"))
+    kubectl("create", "quota", "three", "--hard=pods=3")
     try:
         simulated.submit("three", resources={"nodes": 3}, rerunnable=False, env=lasts(1))
-        assert "exceeded quota: two" in simulated.wait("three", "Queued", "BackOff")["message"]
+        assert "exceeded quota: three" in simulated.wait("three", "Queued", "BackOff")["message"]
     finally:
-        kubectl("delete", "quota", "two")
+        kubectl("delete", "quota", "three")
     assert simulated.wait("three", "Succeeded")["attempt"] >= 2
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from typer.testing import CliRunner
@@ -59,6 +60,7 @@ def test_down_spares_a_process_that_has_inherited_a_recorded_id(empty_sandbox):
     empty_sandbox.start("worker", ["sleep", "60"])
     empty_sandbox.stop("worker")
     record = empty_sandbox.directory / "cluster/processes/worker.json"
+    time.sleep(2 / os.sysconf("SC_CLK_TCK"))  # Processes are told apart by their start, which is counted in ticks.
     with subprocess.Popen(["sleep", "60"], start_new_session=True) as stranger:
         record.write_text(json.dumps(json.loads(record.read_text()) | {"pid": stranger.pid}))
 
