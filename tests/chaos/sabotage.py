@@ -46,5 +46,5 @@ SABOTAGE = {
     ],
     "a Service is never deleted": _replace(PodWriter, "delete_service", _nothing),
     "a new leader counts ids from one": _after_init(Ids, _count_from_one),
-    "a new leader ignores the checkpoint": _after_init(Meter, lambda meter: setattr(meter, "_inherited_until", 0)),
+    "a new leader ignores the checkpoint": _after_init(Meter, lambda m: setattr(m._ledger, "_resume_at", lambda _: 0)),
 }

@@ -20,11 +20,12 @@ class UsageSpec(Model):
     start: Time = Field(description="The start of the period.")
     end: Time = Field(description="Its end: the next boundary of a fair-share window or of a UTC day.")
     charged_until: Time = Field(description="The checkpoint up to which the entries are complete.")
-    entries: tuple[UsageEntry, ...] = doc("One for each combination of credentials that ran.", ())
+    complete_until: Time | None = doc("The checkpoint that all records had reached, if it is not chargedUntil.")
+    entries: tuple[UsageEntry, ...] = doc("One for each combination of credentials. A period's records add up.", ())
 
 
 class UsageRecord(Resource):
-    """The usage of one period, written by Windlass. Deleting it takes that usage out of fair share and reports."""
+    """Some or all of one period's usage, written by Windlass. Deleting it takes that out of fair share and reports."""
 
     plural = "usagerecords"
     columns = (

@@ -11,7 +11,7 @@ from typer import BadParameter, Option
 from windlass.api.queue import Amounts
 from windlass.api.units import format_duration, format_time, parse_duration, parse_time
 from windlass.cli.console import Format, Output, print_json, print_table, say
-from windlass.client.usage import read_usage
+from windlass.client.usage import read_usage, stream_usage
 from windlass.client.view import read_site
 from windlass.kube.client import Client
 from windlass.policy import fairshare as fair
@@ -66,7 +66,8 @@ def fairshare(output: Output = Format.TABLE) -> None:
     """Each user's, group's, account's, QoS's and queue's share of recent CPU time, against its target."""
     client = Client.connect()
     site = read_site(client)
-    used, formula = fair.shares(site, read_usage(client), time.time()), Formula(site)
+    now, windows = time.time(), site.policy.fair_share
+    used, formula = fair.shares(site, read_usage(client, now - windows.interval * windows.depth), now), Formula(site)
     names = set(used) | {(kind, name) for kind, name, _ in fair.targets(site) if name != "*"}
     rows = []
     for kind, name in sorted(names, key=lambda key: (fair.KINDS.index(key[0]), key[1])):
@@ -84,7 +85,6 @@ def fairshare(output: Output = Format.TABLE) -> None:
     if output == Format.JSON:
         print_json(rows)
         return
-    windows = site.policy.fair_share
     say(f"{windows.depth} windows of {format_duration(windows.interval)}, with decay {windows.decay:g}")
     print_table(
         ["KIND", "NAME", "USAGE%", "TARGET%", "MODE", "POINTS"],
@@ -117,7 +117,7 @@ def usage(
     if end <= start:
         raise BadParameter(f"the period from {format_time(start)} to {format_time(end)} is empty", param_hint="--since")
     totals: dict[tuple[str, ...], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for who, cpu_seconds, gpu_seconds in read_usage(Client.connect()).between(start, end):
+    for who, cpu_seconds, gpu_seconds in stream_usage(Client.connect(), start, end):
         total = totals[tuple(getattr(who, kind) for kind in kinds)]
         total[0] += cpu_seconds / 3600
         total[1] += gpu_seconds / 3600

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.builders import job, nodes, policy, queue, site, starts
+from windlass.api.usage import UsageEntry, UsageSpec
 from windlass.policy.credentials import Credentials
 from windlass.policy.fairshare import fair_share_values, shares, standing
 from windlass.policy.usage import Usage
@@ -32,10 +33,14 @@ def test_windows_decay_and_drop_out():
     }
 
 
-def test_usage_survives_being_written_and_read():
-    usage = history()
-    again = Usage(usage.record(period, 250) for period in usage.periods)
-    assert sorted(again.between(100)) == sorted(usage.between(100)) == [(ANN, 100, 50), (ANN, 100, 50), (BO, 50, 0)]
+def test_the_records_of_a_period_add_up_in_any_order():
+    def record(start, until, cpu_seconds):
+        entry = UsageEntry(user="ann", queue="a", group="ce", cpu_seconds=cpu_seconds, gpu_seconds=1)
+        return UsageSpec(start=start, end=start + 100, charged_until=until, entries=(entry,))
+
+    usage = Usage([record(200.0, 250.0, 30), record(100.0, 200.0, 7), record(200.0, 220.0, 10)])
+    assert list(usage.between(100)) == [(ANN, 7, 1), (ANN, 40, 2)]
+    assert list(usage.between(225)) == [(ANN, 20, 1)]
 
 
 @pytest.mark.parametrize(

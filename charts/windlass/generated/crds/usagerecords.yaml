@@ -28,7 +28,8 @@ spec:
       priority: 0
     schema:
       openAPIV3Schema:
-        description: The usage of one period, written by Windlass. Deleting it takes that usage out of fair share and reports.
+        description: Some or all of one period's usage, written by Windlass. Deleting it takes that out of fair share and
+          reports.
         properties:
           metadata:
             type: object
@@ -46,8 +47,12 @@ spec:
                 description: The checkpoint up to which the entries are complete.
                 format: date-time
                 type: string
+              completeUntil:
+                format: date-time
+                type: string
+                description: The checkpoint that all records had reached, if it is not chargedUntil.
               entries:
-                description: One for each combination of credentials that ran.
+                description: One for each combination of credentials. A period's records add up.
                 items:
                   properties:
                     user:
