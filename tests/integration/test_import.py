@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -16,6 +17,7 @@ from windlass.kube.errors import ApiError
 from windlass.sandbox.cluster import node_manifest
 
 NODES = "/api/v1/nodes"
+OWN_SITE = Path(__file__).parents[1] / "unit" / "importers" / "site"
 
 
 @pytest.fixture
@@ -148,6 +150,31 @@ def test_the_example_yarn_queues_stand_beside_the_default_ones(simulated):
     apply(simulated, yarn=EXAMPLES["yarn"])
     settle(simulated, "genomics", "climate")
     assert [gets_in(simulated, queue, "ann") for queue in ("root.research.Genomics", "climate")] == [True, False]
+
+
+def test_an_untidy_torque_site_admits_and_routes_as_its_files_say(simulated, add_nodes):
+    add_nodes([f"tern0{number}" for number in range(1, 7)], cpus=12)
+    apply(simulated, qmgr=OWN_SITE / "server.qmgr", nodes=OWN_SITE / "nodes", maui=OWN_SITE / "maui.cfg")
+    settle(simulated, "feed", "narrow", "wide", "ocean-gpu")
+    login = "login2.tern.example"
+    assert gets_in(simulated, "Ocean_GPU", "ann", ["staff", "ocean"], login)
+    assert not gets_in(simulated, "Ocean_GPU", "bo", ["staff"], login)
+    assert not gets_in(simulated, "Ocean_GPU", "ann", ["ocean"], "laptop.example")
+
+    ann, sizes = simulated.user("ann", ["ocean"], login), {"narrow": 2, "wide": 3}
+    for name, nodes in sizes.items():
+        simulated.submit(name, by=ann, resources={"nodes": nodes, "ppn": 12})
+    ended = [simulated.wait(name, "Succeeded") for name in sizes]
+    assert {status["queue"]: len(status["placement"]) for status in ended} == sizes
+
+
+def test_untidy_yarn_acls_hold(simulated):
+    queues = ["adhoc", "nightly", "ingest"]
+    apply(simulated, yarn=OWN_SITE / "capacity-scheduler.xml")
+    settle(simulated, *queues)
+    assert [queue for queue in queues if gets_in(simulated, queue, "ann")] == ["adhoc", "nightly"]
+    assert [queue for queue in queues if gets_in(simulated, queue, "cy", ["etl"])] == ["adhoc", "nightly", "ingest"]
+    assert [queue for queue in queues if gets_in(simulated, queue, "dee")] == ["adhoc"]
 
 
 @needs_samples
