@@ -207,7 +207,7 @@ def test_the_exit_code_of_a_trap_is_never_lost(real, hpc_image):
         job='trap "exit 9" TERM; (usleep 20000; kill -TERM 1) & sleep 600'
         for shell in sh bash ash; do
             for run in $(seq 200); do
-                unshare --pid --fork --mount-proc /bin/$shell /.windlass/files/run . "" "" /bin/sh -c "$job" 2> /dev/null
+                unshare --pid --fork --mount-proc /bin/$shell "$PWD/run" . "" "" /bin/sh -c "$job" 2> /dev/null
                 echo $shell $?
             done
         done | sort | uniq -c

@@ -44,7 +44,9 @@ def test_15000_accounts_in_one_window_are_stored_and_so_is_later_usage(site):
 
     async def two_leaders(api):
         for runs, now in ((ended, start + 15), ([*ended, later], start + 30)):
-            await (await Meter.load(api, FairSharePolicy(), runs)).checkpoint(now)
+            meter = await Meter.load(api, FairSharePolicy())
+            meter.take_over(runs)
+            await meter.checkpoint(now)
 
     with_api(site, two_leaders)
     stored = Counter()
@@ -71,7 +73,7 @@ def test_each_reader_loads_only_the_windows_that_it_needs(site):
         return sorted(round((today - period.start) / DAY) for period in usage.periods)
 
     async def lead(api):
-        meter = await Meter.load(api, FairSharePolicy(interval=DAY, depth=3), ())
+        meter = await Meter.load(api, FairSharePolicy(interval=DAY, depth=3))
         assert ages(meter.usage) == [1, 2, 3]
         for days, depth, kept in ((1, 5, 5), (2, 5, 10), (1, 2, 2), (1, 4, 4)):
             meter.policy = FairSharePolicy(interval=days * DAY, depth=depth, retention=20 * DAY)

@@ -12,7 +12,7 @@ from windlass.policy.usage import Usage
 
 
 def _names(client: Client) -> RecordNames:
-    return RecordNames(body["metadata"]["name"] for body in client.list(UsageRecord.path(), limit=5))
+    return RecordNames(body["metadata"]["name"] for body in client.list(UsageRecord.path(), brief=True))
 
 
 def _records(client: Client, names: Iterable[str]) -> Iterator[UsageSpec]:

@@ -27,6 +27,8 @@ _INLINE_SIZE = 2000
 _AGEING_PERIOD, IDLE_SHARE = 5, 0.02
 # How long a new job may go without a status, while the jobs ahead of it are being started.
 STATUS_PATIENCE = 2
+# How long the cycle waits for new workloads to get their ids, so that an urgent one does not miss the free nodes.
+_ID_PATIENCE = 1
 _YIELD_EVERY = 0.005
 _LONG_TURN = 0.25
 
@@ -60,6 +62,7 @@ class Loop(Subscriber):
         self._cycle_seconds = 0.0
         self._cycle_due = 0.0
         self._charge_due = 0.0
+        self._ids_due = math.inf
 
     def anything_changed(self) -> None:
         self._wake.set()
@@ -97,7 +100,10 @@ class Loop(Subscriber):
         }
         room = MOST_UNWRITTEN - len(self._unwritten)
         is_due = tracker.needs_cycle or self._was_cut_short or now >= self._cycle_due
-        if is_due and room >= (MOST_UNWRITTEN // 4 if self._was_cut_short else 1):
+        self._ids_due = min(self._ids_due, clock() + _ID_PATIENCE) if tracker.unnumbered else math.inf
+        if tracker.unnumbered and now < self._ids_due:
+            self._cycle_due = self._ids_due
+        elif is_due and room >= (MOST_UNWRITTEN // 4 if self._was_cut_short else 1):
             await self._cycle(room, clock())
         elif now >= self._cycle_due:
             self._cycle_due = now + _AGEING_PERIOD

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import math
 import time
 from contextlib import suppress
 
@@ -59,13 +60,7 @@ class Term:
         tracker, gauges = self.tracker, ClusterGauges(self.tracker, users=self._settings.user_metrics)
         with tracker.cache.subscribed(*self.subscribers):
             await self.loop.observe(time.time())
-            runs = [workload.run for workload in tracker.workloads.values() if workload.run]
-            ended = (
-                (r.credentials, r.shares, r.scheduled_at, r.finished_at)
-                for r in runs
-                if r.scheduled_at and r.finished_at
-            )
-            self._meter = meter = await Meter.load(self._api, tracker.state.site.policy.fair_share, ended)
+            self._meter = meter = await Meter.load(self._api, tracker.state.site.policy.fair_share)
             tracker.on_run_ended = meter.settle
             freeze_heap()
             REGISTRY.register(gauges)
@@ -95,15 +90,18 @@ class Term:
                 log.error("new jobs wait, because the counter of job ids cannot be stored: %s", error.message)
                 await asyncio.sleep(1)
                 continue
-            self.tracker.ids_arrived()
             self._wake.set()
 
     def _charge(self, now: float) -> float:
         state, meter = self.tracker.state, self._meter
         assert meter
         meter.policy = state.site.policy.fair_share
-        # The first turn charges nothing: after an outage, a job's pods must be looked at to know how long it has run.
-        if self._charged_at is not None:
+        # The first turn charges only for runs that have ended. How long the others have run is not known until their
+        # pods have been looked at.
+        if self._charged_at is None:
+            runs = (w.run for w in self.tracker.workloads.values() if w.run and w.run.finished_at)
+            meter.take_over((r.credentials, r.shares, r.scheduled_at or math.inf, r.finished_at or 0) for r in runs)
+        else:
             meter.charge(state.running.values(), now)
             self._charged.set()
         self._charged_at = now

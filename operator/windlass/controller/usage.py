@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Iterable
 
 from pydantic import ValidationError
 
@@ -10,7 +9,7 @@ from windlass.api.base import Metadata
 from windlass.api.policy import FairSharePolicy
 from windlass.api.usage import UsageRecord
 from windlass.api.usage_names import RecordNames
-from windlass.controller.usage_ledger import EndedRun, Ledger
+from windlass.controller.usage_ledger import Ledger
 from windlass.kube.async_client import AsyncClient
 
 log = logging.getLogger(__name__)
@@ -20,13 +19,8 @@ _LATEST_CHARGE = 3600  # However short the windows are, a run that is seen this 
 
 
 async def _list_names(api: AsyncClient) -> RecordNames:
-    names, params = [], {"limit": "5"}
-    while True:
-        page = await api.request("GET", UsageRecord.path(), params=params)
-        names += [body["metadata"]["name"] for body in page["items"]]
-        if not (token := page["metadata"].get("continue")):
-            return RecordNames(names)
-        params["continue"] = token
+    pages = api.pages(UsageRecord.path(), brief=True)
+    return RecordNames([body["metadata"]["name"] async for page in pages for body in page["items"] or ()])
 
 
 class Meter:
@@ -36,6 +30,7 @@ class Meter:
         self._loaded: set[str] = set()
         self._ledger = ledger = Ledger(policy)
         self.usage, self.charge, self.settle = ledger.usage, ledger.charge, ledger.settle
+        self.take_over = ledger.take_over
 
     @property
     def policy(self) -> FairSharePolicy:
@@ -46,11 +41,10 @@ class Meter:
         self._ledger.policy = policy
 
     @classmethod
-    async def load(cls, api: AsyncClient, policy: FairSharePolicy, ended: Iterable[EndedRun]) -> "Meter":
+    async def load(cls, api: AsyncClient, policy: FairSharePolicy) -> "Meter":
         meter = cls(api, await _list_names(api), policy)
         await meter._load_since(time.time() - policy.interval * policy.depth)
         await meter._load_since(meter._ledger.complete_until)  # An unfinished checkpoint may reach further back.
-        meter._ledger.take_over(ended)
         return meter
 
     async def _load_since(self, since: float) -> None:

@@ -73,7 +73,7 @@ async def _check_all(api: AsyncClient, manifests: Sequence[Json]) -> None:
         except ApiError as error:
             if _may_pass(error):
                 raise
-            refusals.append(f"{_title(manifest)}: {error.message.split('denied the request: ')[-1]}")
+            refusals.append(f"{_title(manifest)}: {error.for_user().message}")
     if refusals:
         raise Refusal("Invalid", "\n".join(["the values were not applied:", *refusals]))
 

@@ -19,9 +19,8 @@ from windlass.kube.authentication import Authenticator
 from windlass.kube.errors import ApiError, Failure, error_from
 from windlass.kube.kubeconfig import Config, load
 
-NOT_FOUND, CONFLICT, GONE = 404, 409, 410
 MERGE_PATCH = "application/merge-patch+json"
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _PAGE = 500
 _TIMEOUT = 30
 _KEEP_ALIVE = 60  # The API server closes an idle connection after 90 seconds.
@@ -79,7 +78,8 @@ class AsyncClient:
     ) -> Json:
         """With `brief`, the answer holds only the object's metadata."""
         data = None if body is None else orjson.dumps(body)
-        headers = {"Content-Type": content_type, "Accept": _METADATA_ONLY if brief else "application/json"}
+        accept = _METADATA_ONLY.format("List" if "limit" in (params or ()) else "") if brief else "application/json"
+        headers = {"Content-Type": content_type, "Accept": accept}
         options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
 
         async def write(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
@@ -120,10 +120,10 @@ class AsyncClient:
                 return None
             raise
 
-    async def pages(self, path: str) -> AsyncIterator[Json]:
+    async def pages(self, path: str, *, brief: bool = False) -> AsyncIterator[Json]:
         params = {"limit": str(_PAGE)}
         while True:
-            page = await self.request("GET", path, params=params, seconds=120)
+            page = await self.request("GET", path, params=params, seconds=120, brief=brief)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

@@ -91,7 +91,7 @@ class Client:
         return self._json("GET", path, params)
 
     def list(self, path: str, **params: object) -> Iterator[Json]:
-        """Every item, a page at a time."""
+        """Every item, a page at a time. With `brief=True`, only their metadata."""
         params = {"limit": _PAGE, **params}
         while True:
             page = self.get(path, **params)
@@ -143,6 +143,7 @@ class Client:
     def _open(
         self, method: str, path: str, params: Json, body: Json | None = None, timeout: float | None = _READ_TIMEOUT
     ) -> Iterator[urllib3.BaseHTTPResponse]:
+        brief, params = params.get("brief"), params | {"brief": None}
         query = urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in params.items() if v is not None})
 
         def send(credential: Credential) -> urllib3.BaseHTTPResponse:
@@ -151,6 +152,8 @@ class Client:
                 [(name, value.encode().decode("latin-1")) for name, value in self.config.headers(credential)]
             )
             headers["User-Agent"] = f"windlass/{__version__}"
+            if brief:
+                headers["Accept"] = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
             if body is not None:
                 headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else "application/json"
             response = self._pool_for(credential).urlopen(

@@ -45,7 +45,7 @@ _FORBIDDEN_BECAUSE = {
     Failure.UNAVAILABLE: re.compile(r"is forbidden: not yet ready to handle request"),
     Failure.NOT_SET_UP: re.compile(r'serviceaccount "default" not found|is forbidden: status unknown for quota'),
     Failure.NO_ACCOUNT: re.compile(r"is forbidden: error looking up service account"),
-    Failure.OVER_QUOTA: re.compile(r"is forbidden: exceeded quota"),
+    Failure.OVER_QUOTA: re.compile(r"exceeded quota:"),
 }
 _WEBHOOK_DENIAL = re.compile(r'admission webhook "[^"]*" denied the request: ')
 _POLICY_DENIAL = re.compile(r"ValidatingAdmissionPolicy '[^']*' .*?denied request: ")
@@ -96,7 +96,7 @@ def error_from(status: int, body: bytes | dict[str, Any]) -> ApiError:
     if status < 500 and (_WEBHOOK_DENIAL.search(message) or _POLICY_DENIAL.search(message)):
         causes = (found.get("details") or {}).get("causes") or [{}]
         return ApiError(status, message, Failure.DENIED, causes[0].get("reason", ""))
-    if reason == Failure.FORBIDDEN:
+    if status == 403:
         reason = next((cause for cause, words in _FORBIDDEN_BECAUSE.items() if words.search(message)), reason)
     return ApiError(status, message, Failure(reason) if reason in set(Failure) else None)
 

@@ -67,9 +67,8 @@ class Routes:
             route = route or (routing.entry_queue(site, ask.who, workload.queue)[0].name,)
             answer = self._join(workload.uid, route, ask)
             if isinstance(answer, Reason):
-                self.count(
-                    workload, Credentials(ask.who.user, route[-1], ask.group or "", ask.account or "", ask.qos or "")
-                )
+                refused = Credentials(ask.who.user, route[-1], ask.group or "", ask.account or "", workload.qos)
+                self.count(workload, refused)
                 return route, None, answer
             self.count(workload, (accepted := answer).credentials)
             if not accepted.demand:

@@ -57,7 +57,6 @@ class Tracker(Subscriber):
         self._routes = Routes(self.state)
         self._stale: set[str] = set()  # Workloads to assess again.
         self._is_policy_stale = False
-        self._has_new_ids = False
         self._stale_nodes: set[str] = set()
         self._stale_loads = set(cache.pods_on)  # Nodes on which to count other people's pods again.
         self._claims: dict[str, list[Key]] = {}  # Of waiting workloads.
@@ -80,7 +79,7 @@ class Tracker(Subscriber):
         self._stale.update(uid for uid, own in self._claims.items() if not claims.isdisjoint(own))
 
     def bounds_changed(self, namespace: str) -> None:
-        self._stale.update(uid for uid, each in self.workloads.items() if each.namespace == namespace)
+        self._stale.update(w.uid for w in self.workloads.values() if w.namespace == namespace and not w.has_ended)
 
     def is_current(self, uid: str) -> bool:
         return uid in self.workloads and uid not in self._stale
@@ -100,9 +99,10 @@ class Tracker(Subscriber):
             self.census[workload.reported] += 1
         self.workloads[uid] = workload
         self._stale.add(uid)
+        if workload.run and workload.has_ended and not (uid in self.state.running or (before and before.has_ended)):
+            self._unrecorded_runs.append(workload.run)
         if before is None:
             self.assessments[uid] = Assessment(now, workload.id, self._routes.recorded_route(workload))
-            self._unrecorded_runs += [workload.run] if workload.run and workload.has_ended else []
             return
         known = self.assessments[uid]
         is_as_decided = known.start and workload.run and known.start.shares == workload.run.shares
@@ -115,17 +115,17 @@ class Tracker(Subscriber):
             else known.stray_attempt,
         )
 
-    def ids_arrived(self) -> None:
-        self._has_new_ids = True
-
     # Bringing the state up to date
 
     def assess(self, now: float) -> Iterator[str | None]:
         """Yields each workload that it has looked at, for its kind to write about, and None where it can just pause."""
         yield from self._update_site(now)
-        if self._has_new_ids:
-            self._stale.update(self.unnumbered)
-            self._has_new_ids, self.unnumbered = False, {}
+        for uid in list(self.unnumbered):
+            if not (number := self.assessments[uid].id or (self._take_id and self._take_id())):
+                break
+            del self.unnumbered[uid]
+            self._conclude(uid, id=number)
+            self._stale.add(uid)
         self._stale.update(self.timers.take_due(now))
         for run in sorted(self._unrecorded_runs, key=lambda run: run.finished_at or 0):
             self._record_run_time(run)
@@ -225,6 +225,8 @@ class Tracker(Subscriber):
 
     def _wait(self, workload: Workload, now: float) -> None:
         uid, known = workload.uid, self.assessments[workload.uid]
+        if not known.id:
+            self._number(uid)
         route, accepted, obstacle = self.assessments.get(workload.parent or "", known).route, None, None
         if workload.is_valid:
             ask = workload.ask._replace(memory_bounds=self.cache.namespaces.memory_bounds(workload.namespace))
@@ -238,9 +240,8 @@ class Tracker(Subscriber):
                 obstacle = Reason(refusal.reason, refusal.message)
         if workload.is_parent and route != known.route:
             self._stale.update(other for other in self._routes.unrouted if self.workloads[other].parent == uid)
-        number = known.id or self._number(uid)
         obstacle = NO_ID if uid in self.unnumbered else workload.hold or obstacle
-        self._conclude(uid, id=number, route=route, accepted=accepted, obstacle=obstacle)
+        self._conclude(uid, route=route, accepted=accepted, obstacle=obstacle)
         demand = accepted and accepted.demand
         if obstacle or workload.is_cancelled or workload.is_parent or not demand:
             self._leave(workload, now)
@@ -253,14 +254,12 @@ class Tracker(Subscriber):
                 self.state.bypassed.setdefault(uid, workload.bypassed)
             self.needs_cycle = True
 
-    def _number(self, uid: str) -> int | None:
+    def _number(self, uid: str) -> None:
         """Ids go out in order of submission, so none is given while an older workload waits for one."""
-        if not self._take_id:
-            return None
-        if self.unnumbered or not (number := self._take_id()):
+        if self._take_id and not self.unnumbered and (number := self._take_id()):
+            self._conclude(uid, id=number)
+        elif self._take_id:
             self.unnumbered[uid] = None
-            return None
-        return number
 
     def _on_usable_nodes(
         self, workload: Workload, demand: Demand, site_template: Template | None, now: float

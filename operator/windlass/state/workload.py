@@ -40,6 +40,7 @@ class Workload(NamedTuple):
     version: int = 1  # Rises with every change to its request.
     id: int | None = None
     route: tuple[str, ...] = ()  # The queues that it is recorded as having passed, and the one that it is in.
+    qos: str = ""  # The one that it is recorded as having.
     template: Template | None = None  # For a workload whose pods Windlass makes, and gives the site's volumes.
     # A parent, such as an array, never runs. It passes its id and queue to its children, which go by position.
     is_parent: bool = False

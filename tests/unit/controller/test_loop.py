@@ -13,6 +13,8 @@ from windlass.controller.term import freeze_heap
 from windlass.state.cache import JOBS
 from windlass.state.tracker import Tracker
 from windlass.state.workload import Run, Workload
+from windlass.workloads.job import statuses
+from windlass.workloads.job.kind import JobKind
 from windlass.workloads.job.observer import Observer
 
 
@@ -67,9 +69,76 @@ def test_without_ids_only_the_new_jobs_wait():
     assert feed.outcome() == {"numbered": "n1", "older": "NoJobId", "newer": "NoJobId"}
     feed.ids = 5
     feed.submit("newest")
-    feed.tracker.ids_arrived()
     feed.turn()
     assert [feed.tracker.assessments[name].id for name in ("older", "newer", "newest")] == [3, 4, 5]
+
+
+def test_free_nodes_are_kept_for_a_moment_while_an_urgent_job_gets_its_id():
+    feed = Feed(ids=2)
+    for name, priority in (("a", 0), ("b", 0), ("urgent", 1000)):
+        feed.submit(name, ppn=8, priority=priority)
+    feed.turn()
+    assert not feed.tracker.state.running
+    assert feed.loop.due_at == START + 1
+    feed.ids = 1
+    feed.turn()
+    assert feed.tracker.state.running.keys() == {"urgent", "a"}
+
+
+def test_ids_follow_the_order_of_submission_whatever_the_queue():
+    feed = Feed(ids=0)
+    feed.put("queues", "router", spec={"routeTo": ["default"], "started": False})
+    feed.submit("older", queue="router")
+    feed.now += 1
+    feed.submit("newer", queue="default")
+    feed.turn()
+    feed.ids = 2
+    feed.turn()
+    assert [feed.tracker.assessments[name].id for name in ("older", "newer")] == [1, 2]
+
+
+def test_a_job_that_finishes_and_is_deleted_in_one_turn_is_charged_until_it_finished():
+    feed = Feed()
+    feed.submit("a")
+    feed.turn()
+    feed.store_start("a")
+    feed.turn()
+    feed.store("a", phase="Succeeded", finishTime=format_time(START + 10))
+    feed.delete(JOBS, "a")
+    feed.turn(20)
+    assert feed.ended == [("a", 10)]
+
+
+def test_a_damaged_status_holds_back_one_job_and_not_the_loop():
+    feed = Feed()
+    feed.submit("array", array={"indices": "0"})
+    feed.turn()
+    feed.store("array", phase="Queued", array={"total": 1, "made": 1, "activeIndices": "x"})
+    feed.submit("member", arrayMember={"job": "array", "uid": "array", "id": 1, "index": 0})
+    feed.submit("other")
+    feed.turn()
+    assert (feed.outcome()["member"], feed.outcome()["other"]) == ("InternalError", "n1")
+
+
+def test_no_pod_is_made_for_a_start_that_was_withdrawn_while_it_was_being_stored():
+    feed = Feed()
+    kind = JobKind(None, feed.tracker, None, None, lambda: None)
+    kind.observer = feed.jobs.observer
+    feed.submit("array", array={"indices": "0"})
+    feed.turn()
+    feed.store("array", phase="Queued", array={"total": 1, "made": 1, "activeIndices": "0"})
+    feed.submit("member", arrayMember={"job": "array", "uid": "array", "id": 1, "index": 0})
+    feed.turn()
+    record, assessment = kind.observer.records["member"], feed.tracker.assessments["member"]
+    job = record.job.replace(status=statuses.starting(record.job.status, assessment.start, START))
+
+    def next_step():
+        return asyncio.run(kind._attempt(job, record, assessment, START)).next_step()
+
+    assert next_step().create
+    feed.put(JOBS, "array", spec={"cancel": True})
+    feed.turn()
+    assert not next_step().create
 
 
 class Sessions:

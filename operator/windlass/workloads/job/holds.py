@@ -1,5 +1,6 @@
 """What holds a job back or cancels it, whatever room there is: its spec, its array and its dependencies."""
 
+import logging
 from collections.abc import Mapping
 
 from windlass.api.job_status import FINISHED
@@ -11,6 +12,8 @@ from windlass.state.routes import FOLLOWING
 from windlass.state.timers import Timers
 from windlass.workloads.job import dependencies
 from windlass.workloads.job.record import Record, differs_from_array, index_set, title_of
+
+log = logging.getLogger(__name__)
 
 # Events about two objects may arrive out of order, by far less than this many seconds.
 _EVENT_SKEW = 5
@@ -27,11 +30,15 @@ class Holds:
     def evaluate(self, record: Record, now: float) -> Record:
         if record.job.status.phase in FINISHED:
             return record._replace(hold=None)
-        record = record._replace(cancelled=self._cancellation(record, now) or record.cancelled, hold=None)
-        if record.is_active:
-            return record
-        record, unmet = self.check_dependencies(record, now)
-        return record._replace(hold=self._hold(record, unmet, now))
+        try:
+            record = record._replace(cancelled=self._cancellation(record, now) or record.cancelled, hold=None)
+            if record.is_active:
+                return record
+            record, unmet = self._check_dependencies(record, now)
+            return record._replace(hold=self._hold(record, unmet, now))
+        except Exception as error:  # One damaged job must not stop the loop.
+            log.exception("cannot judge a job", extra={"job": title_of(record.job)})
+            return record._replace(hold=Reason("InternalError", repr(error)[:500]))
 
     def _title(self, uid: str, name: str) -> str:
         return title_of(self._records[uid].job) if uid in self._records else f'job "{name}"'
@@ -70,7 +77,7 @@ class Holds:
             return Reason("Unreadable", self._cache.unreadable_jobs.get(uid, "spec.submitter is missing"))
         return None
 
-    def check_dependencies(self, record: Record, now: float) -> tuple[Record, list[str]]:
+    def _check_dependencies(self, record: Record, now: float) -> tuple[Record, list[str]]:
         """Notes those that are met, and cancels the job if one never can be. Also returns those that are still open."""
         spec, met, cancelled, unmet = record.job.spec, set(record.met), record.cancelled, []
         for position, dependency in enumerate(spec.depends_on):

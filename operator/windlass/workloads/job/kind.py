@@ -56,7 +56,9 @@ class JobKind:
         return self.observer.timers.next
 
     async def start(self, workload: Workload, assessment: Assessment) -> None:
-        if (record := await self._take_up(workload, assessment)) and (start := assessment.start):
+        record = await self._take_up(workload)
+        assessment = self._tracker.assessments.get(workload.uid, assessment._replace(start=None))
+        if record and (start := assessment.start):  # The loop may have withdrawn it meanwhile.
             status = statuses.assessed(record, assessment)
             status = status.replace(bypassed=self._tracker.state.bypassed.get(workload.uid, 0))
             self._own_attempts[workload.uid] = (status.attempt + 1, None)
@@ -69,7 +71,7 @@ class JobKind:
         await self.reconcile(workload, assessment, Forecast(None))  # Stopping is one of an attempt's steps.
 
     async def reconcile(self, workload: Workload, assessment: Assessment, forecast: Forecast) -> None:
-        if not (record := await self._take_up(workload, assessment)):
+        if not (record := await self._take_up(workload)):
             return
         with suppress(Outdated):
             if workload.has_ended:
@@ -92,7 +94,7 @@ class JobKind:
         for memory in (self._own_attempts, self._forecast_written, self._announcer.first_estimates):
             memory.pop(uid, None)
 
-    async def _take_up(self, workload: Workload, assessment: Assessment) -> Record | None:
+    async def _take_up(self, workload: Workload) -> Record | None:
         """The job's record, if there is anything to write about it. First stops pods that it should no longer have."""
         if workload.uid not in self._cache.jobs:
             await self.clean_up(workload.uid)
@@ -129,6 +131,9 @@ class JobKind:
             slow_at = (status.scheduled_time or now) + pod_events.PERIOD
             self._wake_at(job, slow_at if now < slow_at else now + pod_events.PERIOD)
             warnings = await self._warnings.of(job.metadata.namespace or "") if now >= slow_at else {}
+        # While this worker waited for a request, the loop may have cancelled or preempted the job, and given away its
+        # nodes. So the latest word counts.
+        record, assessment = self.observer.records.get(uid, record), self._tracker.assessments.get(uid, assessment)
         own_attempt, refused = self._own_attempts.get(uid, (0, None))
         return Attempt(
             job=job,

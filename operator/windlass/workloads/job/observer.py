@@ -53,7 +53,12 @@ class Observer(Subscriber):
         while self._unreported:
             for uid in list(self._unreported):
                 del self._unreported[uid]
-                yield uid, self._workload(uid, now)
+                if uid in self.records:
+                    yield uid, self._workload(uid, now)  # Also of a deleted job, which may have finished just before.
+                if (record := self.records.get(uid)) and record.is_deleted and not self._cache.live_pods_of(uid):
+                    self._forget(uid, record, now)
+                if uid not in self.records:
+                    yield uid, None
 
     def _touch(self, *uids: str) -> None:
         self._unreported |= dict.fromkeys(uids)
@@ -82,13 +87,8 @@ class Observer(Subscriber):
             if concerns_all or own.hold is FOLLOWING or own.job.status.phase in FINISHED:
                 self._touch(own.job.metadata.uid)
 
-    def _workload(self, uid: str, now: float) -> Workload | None:
-        if (record := self.records.get(uid)) is None:
-            return None
-        if record.is_deleted and not self._cache.live_pods_of(uid):
-            self._forget(uid, record, now)
-            return None
-        record = self.records[uid] = self._holds.evaluate(record, now)
+    def _workload(self, uid: str, now: float) -> Workload:
+        record = self.records[uid] = self._holds.evaluate(self.records[uid], now)
         spec = record.job.spec
         array = self.records.get(spec.array_member.uid) if spec.array_member else None
         is_valid = bool(spec.submitter) and not (record.is_deleted or uid in self._cache.unreadable_jobs)
@@ -97,7 +97,7 @@ class Observer(Subscriber):
     def _forget(self, uid: str, record: Record, now: float) -> None:
         for dependent in self.dependents.pop(uid, ()):
             # This is their last chance to see how it ended.
-            self.records[dependent] = self._holds.check_dependencies(self.records[dependent], now)[0]
+            self.records[dependent] = self._holds.evaluate(self.records[dependent], now)
             self._touch(dependent)
         del self.records[uid]
         self.timers.drop(uid)

@@ -96,6 +96,7 @@ def workload_of(record: Record, array: Record | None, *, is_valid: bool) -> Work
         version=metadata.generation,
         id=member.id if member else status.id,
         route=(*status.route, status.queue) if status.queue else (),
+        qos=status.qos or "",
         template=spec.template or _NO_TEMPLATE,
         is_parent=bool(spec.array),
         parent=member.uid if member else None,
