@@ -54,7 +54,8 @@ def test_each_condition_follows_the_outcome(simulated):
     for name in ("after", "afternotok", "afterany"):
         simulated.wait(name, "Succeeded")
     assert simulated.wait("afterok", "Cancelled", "DependencyNeverMet")["message"] == (
-        'it depends on job "fails" with AfterOk, and that job ended as Failed (Error)'
+        f'it depends on job {simulated.wait("fails", "Failed")["id"]} "fails" with AfterOk, '
+        "and that job ended as Failed (Error)"
     )
 
 
