@@ -1,9 +1,9 @@
 """What `-l` asks for, in Torque's, Moab's and PBS Pro's words, as the fields of a Job."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from windlass.kube.client import Json
 from windlass.pbs.chunks import GPU_NAMES, check_name, numa_as_select, parse_nodes, parse_select, quantity
@@ -11,6 +11,8 @@ from windlass.pbs.command import Warn, shown
 from windlass.pbs.options import Option, blaming, split_list
 from windlass.pbs.server import Offline
 from windlass.pbs.values import MIB, format_clock, parse_count, parse_size, parse_truth, parse_walltime
+
+T = TypeVar("T")
 
 SHAPE_FIELDS = ("nodes", "ppn", "cpus", "ncpus", "chunks", "placement")
 MEMORY_FIELDS = ("memory", "memoryPerNode", "memoryPerCpu")
@@ -92,7 +94,6 @@ class _Builder:
         self._site = site
         self._warn = warn
         self._resources = current
-        self._env: dict[str, str] = {}
         self._states_threads = False
 
     def build(self) -> Request:
@@ -103,28 +104,26 @@ class _Builder:
         self._memory()
         self._nodes_by_name()
         spec: Json = {"resources": self._resources} if self._resources else {}
-        if item := self._items.pop("walltime", None):
-            with blaming(item.option):
-                spec["walltime"] = format_clock(parse_walltime(item.value))
+        if walltime := self._take("walltime", parse_walltime):
+            spec["walltime"] = format_clock(walltime)
         for name, field in _PLAIN_FIELDS.items():
-            if item := self._items.pop(name, None):
-                with blaming(item.option):
-                    spec[field] = _plain_value(item)
-        if threads := self._count("ompthreads"):
-            self._env["OMP_NUM_THREADS"] = str(threads)
-        in_workdir = False
-        if item := self._items.pop("wd", None):
-            with blaming(item.option):
-                in_workdir = parse_truth(item.value or "y")
+            if value := self._take(name, _plain_value):
+                spec[field] = value
+        threads = self._count("ompthreads")
+        env = {"OMP_NUM_THREADS": str(threads)} if threads else {}
+        in_workdir = self._take("wd", lambda text, _: parse_truth(text or "y"))
         for item in self._items.values():
             self._report_unused(item)
-        return Request(spec, self._env, in_workdir, self._states_threads)
+        return Request(spec, env, bool(in_workdir), self._states_threads)
 
-    def _count(self, name: str, least: int = 1) -> int | None:
+    def _take(self, name: str, parse: Callable[[str, str], T]) -> T | None:
         if not (item := self._items.pop(name, None)):
             return None
         with blaming(item.option):
-            return parse_count(item.value, name, least)
+            return parse(item.value, name)
+
+    def _count(self, name: str) -> int | None:
+        return self._take(name, parse_count)
 
     def _warner(self, item: Item) -> Warn:
         return lambda remark: self._warn(item.option.about(remark))
@@ -240,7 +239,7 @@ class _Builder:
     def _memory(self) -> None:
         """`mem` is for the whole job and `pmem` for each CPU. With both, the larger counts, as it did for Maui."""
         names = ("mem", "pmem") if self._items.keys() & {"mem", "pmem"} else ("vmem", "pvmem")
-        whole, each = (self._size(name) for name in names)
+        whole, each = (self._take(name, parse_size) or 0 for name in names)
         if not (whole or each):
             return
         resources = self._resources
@@ -259,12 +258,6 @@ class _Builder:
             resources[field] = quantity(whole // shares)
         else:
             resources["memory"] = quantity(whole)
-
-    def _size(self, name: str) -> int:
-        if not (item := self._items.pop(name, None)):
-            return 0
-        with blaming(item.option):
-            return parse_size(item.value, name)
 
     def _nodes_by_name(self) -> None:
         resources = self._resources
@@ -294,14 +287,14 @@ class _Builder:
         self._warner(item)(f"{item.name} is ignored: {why}")
 
 
-def _plain_value(item: Item) -> str:
-    if item.name == "image" and re.fullmatch(r"\w[\w./:@-]{0,252}", item.value):
-        return item.value
-    if item.name == "advres":
+def _plain_value(text: str, what: str) -> str:
+    if what == "image" and re.fullmatch(r"\w[\w./:@-]{0,252}", text):
+        return text
+    if what == "advres":
         # Moab numbers a reservation's instances, and allows names that Kubernetes does not.
-        name = re.sub(r"\.[0-9.]+$", "", check_name(item.value, "a reservation"))
+        name = re.sub(r"\.[0-9.]+$", "", check_name(text, "a reservation"))
         return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-") or name
-    return check_name(item.value, f"a name for {item.name}")
+    return check_name(text, f"a name for {what}")
 
 
 def _reshaped(current: Json, shape: Json) -> Json:
