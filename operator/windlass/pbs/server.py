@@ -12,15 +12,18 @@ from windlass.kube.errors import ApiError, Failure
 from windlass.pbs.command import UNKNOWN_QUEUE, PbsError, Warn, shown, warn
 
 API = f"/apis/{API_VERSION}"
-DEFAULT_NAME = "windlass"
 
 
 class Offline:
     """The site that `qsub --dry-run` assumes: every path is on shared storage, and a name in nodes= is a host."""
 
+    @cached_property
+    def policy(self) -> Json:
+        return {}
+
     @property
     def name(self) -> str:
-        return DEFAULT_NAME
+        return str(self.policy.get("serverName", "windlass"))
 
     def shared_path(self, path: str, *, writing: bool = False) -> str | None:
         """The path under which jobs see a path of this host, if they do."""
@@ -35,7 +38,7 @@ class Offline:
     @property
     def ranks_per_cpu(self) -> bool:
         """Whether select= without mpiprocs has a line in the node file for each CPU, and not for each chunk."""
-        return False
+        return bool(self.policy.get("placement", {}).get("selectRanks") == "PerCpu")
 
 
 class Server(Offline):
@@ -54,14 +57,6 @@ class Server(Offline):
             if error.reason == Failure.NOT_FOUND:
                 return {}
             raise
-
-    @property
-    def name(self) -> str:
-        return str(self.policy.get("serverName", DEFAULT_NAME))
-
-    @property
-    def ranks_per_cpu(self) -> bool:
-        return bool(self.policy.get("placement", {}).get("selectRanks") == "PerCpu")
 
     @cached_property
     def jobs(self) -> Jobs:
