@@ -90,12 +90,6 @@ class Jobs:
             version = None
         return job
 
-    def hold(self, job: JobView, held: bool = True) -> None:
-        self.change(job, {"hold": held})
-
-    def move(self, job: JobView, queue: str) -> None:
-        self.change(job, {"queue": queue})
-
     def cancel(self, job: JobView) -> None:
         # The uid protects a later job of the same name.
         self.client.patch(_path(job), {"metadata": {"uid": job.uid}, "spec": {"cancel": True}})

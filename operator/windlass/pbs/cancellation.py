@@ -41,7 +41,7 @@ def cancel(batch: Batch, targets: Iterable[Target], *, purge: bool) -> None:
         if job.uid in arrays:
             end_members(job, running=False)
         elif job.active:
-            batch.server.jobs.hold(changeable(job))
+            batch.server.jobs.change(changeable(job), {"hold": True})
         else:
             end(job)
 

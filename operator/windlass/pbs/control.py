@@ -77,7 +77,7 @@ def _set_hold(arguments: list[str], hold: bool) -> int:
     released = {(job.namespace, job.name) for _, jobs in targets for job in jobs}
 
     def change(job: JobView) -> None:
-        batch.server.jobs.hold(changeable(job), hold)
+        batch.server.jobs.change(changeable(job), {"hold": hold})
         head = heads[job.number]
         if not hold and head.hold and (head.namespace, head.name) not in released:
             warn(f"{job.id} is still held with its array: release {head.id}")
@@ -148,6 +148,6 @@ def qmove(arguments: list[str]) -> int:
     _, (queue, *operands) = _read(arguments, "")
     if not operands:
         raise PbsError("name a queue and at least one job", USAGE)
-    batch, name = Batch(Server.connect()), queue.partition("@")[0]
-    batch.run(_singly(_jobs(batch.find(operands))), lambda job: batch.server.jobs.move(changeable(job), name))
+    batch, spec = Batch(Server.connect()), {"queue": queue.partition("@")[0]}
+    batch.run(_singly(_jobs(batch.find(operands))), lambda job: batch.server.jobs.change(changeable(job), spec))
     return batch.code
