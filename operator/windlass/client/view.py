@@ -8,7 +8,7 @@ from windlass.api.job import Job
 from windlass.client.lookup import choose_job
 from windlass.client.usage import read_usage
 from windlass.kube.client import Client
-from windlass.kube.errors import ApiError, Failure
+from windlass.kube.errors import ApiError, Failure, if_allowed
 from windlass.policy import fairshare
 from windlass.policy.site import Site
 from windlass.scheduler.state import State
@@ -38,7 +38,7 @@ class View(NamedTuple):
         return choose_job(list(self.jobs.values()), reference, namespace)
 
 
-def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
+def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> Cache:
     for plural in plurals:
         try:
             for body in client.list(PATHS[plural]):
@@ -47,22 +47,15 @@ def _load(client: Client, cache: Cache, plurals: Iterable[str]) -> None:
             if error.reason == Failure.NOT_FOUND:
                 raise ApiError(404, f"Windlass is not installed at {client.config.server}") from None
             raise
+    return cache
 
 
 def _try_to_load(client: Client, cache: Cache, plural: str) -> bool:
-    try:
-        _load(client, cache, [plural])
-    except ApiError as error:
-        if error.reason not in (Failure.NO_RIGHTS, Failure.FORBIDDEN):
-            raise
-        return False
-    return True
+    return if_allowed(lambda: _load(client, cache, [plural])) is not None
 
 
 def read_site(client: Client) -> Site:
-    cache = Cache(time.time)
-    _load(client, cache, [*CONFIGURATION, NODES])
-    return cache.site()
+    return _load(client, Cache(time.time), [*CONFIGURATION, NODES]).site()
 
 
 def _count_other_pods(state: State) -> None:
@@ -74,8 +67,7 @@ def _count_other_pods(state: State) -> None:
 
 
 def read_view(client: Client, namespace: str | None = None) -> View:
-    cache = Cache(time.time)
-    _load(client, cache, [*CONFIGURATION, NODES])
+    cache = _load(client, Cache(time.time), [*CONFIGURATION, NODES])
     if not (all_jobs := _try_to_load(client, cache, JOBS)):
         for body in client.list(Job.path(namespace=namespace or client.namespace)):
             cache.put(JOBS, body)
