@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from windlass.api.manifests import ManifestError
 from windlass.cli.console import fail
 from windlass.importers.source import LARGEST_FILE, Source
 from windlass.policy.refusal import counted
@@ -57,16 +56,13 @@ def import_(
     # Nearly all that an import makes lives to its end. On a large one the collector would take a third of the time.
     gc.disable()
     context.call_on_close(gc.enable)
-    try:
-        imported = import_site(
-            qmgr=_source("--qmgr", qmgr),
-            nodes=_source("--nodes", nodes),
-            maui=_source("--maui", maui),
-            yarn=_source("--yarn", yarn),
-            server_host=server_host,
-        )
-    except ManifestError as error:
-        fail(str(error))
+    imported = import_site(
+        qmgr=_source("--qmgr", qmgr),
+        nodes=_source("--nodes", nodes),
+        maui=_source("--maui", maui),
+        yarn=_source("--yarn", yarn),
+        server_host=server_host,
+    )
     refused = imported.report.unsupported if strict else []
     if not refused:
         # Manifests are UTF-8 whatever the locale.

@@ -86,10 +86,8 @@ def simulate(
     if cpus and base.nodes:
         fail("--cpus has no effect, since the manifests hold Nodes: leave out one or the other")
     layers = {_BASELINE: Manifests([], [])} | {name: read_manifests([path]) for name, path in _named(compare).items()}
-    try:
+    with _blaming(None):
         workload = _read(trace)
-    except TraceError as error:
-        fail(str(error))
 
     sites: dict[str, Site] = {}
     warnings: dict[str, list[str]] = {}
