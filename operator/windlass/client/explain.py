@@ -141,9 +141,9 @@ def _other_pods(view: View, causes: dict[str, list[str]]) -> Iterator[str]:
         yield f"On {name}, other pods{whose} ask for {', '.join(amounts)}, which leaves {left}."
 
 
-def _use_of_limit(view: View, bucket: Bucket, why: Reason) -> Iterator[str]:
+def _use_of_limit(view: View, bucket: Bucket, message: str) -> Iterator[str]:
     state = view.tracker.state
-    for rule in (rule for rule in bucket.terms.running if rule.describe() in why.message):
+    for rule in (rule for rule in bucket.terms.running if rule.describe() in message):
         show = format_memory if rule.position == MEMORY else str
         names = listed((view.tracker.workloads[uid].title for uid in state.holders.get(rule.tally, ())), _MOST_NAMED)
         used, seen = state.used.get(rule.tally, NO_USE)[rule.position], view.complete
@@ -159,7 +159,7 @@ def _use_of_limit(view: View, bucket: Bucket, why: Reason) -> Iterator[str]:
 
 
 def _with_notes(view: View, bucket: Bucket, found: Explanation) -> Explanation:
-    notes = [*_use_of_limit(view, bucket, Reason(found.reason, found.message)), *_other_pods(view, found.nodes or {})]
+    notes = [*_use_of_limit(view, bucket, found.message), *_other_pods(view, found.nodes or {})]
     if change := found.job.status.estimate_change:
         notes.append(f"The estimate has moved: {change}.")
     return found._replace(notes=tuple(notes))

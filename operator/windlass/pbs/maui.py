@@ -75,13 +75,9 @@ def _print_section(title: str, jobs: Iterable[Job], now: float) -> None:
 def _print_use(view: View, active: list[Job]) -> None:
     hosts = [host for host in view.site.hosts if host.node.ready]
     busy = {share.node for job in active for share in job.status.placement}
+    cpus, slots = sum(map(_cpus, active)), sum(host.slots for host in hosts)
     for lead, used, total, what in (
-        (
-            f"{len(active):6} Active Jobs",
-            sum(map(_cpus, active)),
-            sum(host.slots for host in hosts),
-            "Processors Active",
-        ),
+        (f"{len(active):6} Active Jobs", cpus, slots, "Processors Active"),
         ("", len(busy), len(hosts), "Nodes Active     "),
     ):
         print(f"{lead:18}   {used:5} of {total:4} {what} ({used / max(total, 1):.2%})")
@@ -135,7 +131,7 @@ def _explain(arguments: list[str]) -> tuple[Explanation, float]:
     if not job.stored:
         raise PbsError(f"{job.id} has no record of its own at present: ask about its array, {job.number}[]")
     view = read_view(server.client)
-    return explain(view, view.find(job.metadata["name"], job.metadata["namespace"])), view.now
+    return explain(view, view.find(job.name, job.namespace)), view.now
 
 
 @command("usage: showstart job_id\n\nShows when a job should start and end, or why that is not known.")
