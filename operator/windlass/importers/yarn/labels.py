@@ -13,7 +13,7 @@ DEFAULT, ACCESSIBLE = "default-node-label-expression", "accessible-node-labels"
 def labels_of(tree: Tree) -> list[str]:
     """Every label that the file names, in a value or in a key such as accessible-node-labels.GPU.capacity."""
     found = []
-    for queue in (tree.root, *tree.root.descendants()):
+    for queue in (tree.root, *tree.queues):
         for key, setting in queue.settings.items():
             if key in (DEFAULT, ACCESSIBLE):
                 found += values.words(setting.value)

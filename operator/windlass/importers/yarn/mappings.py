@@ -26,7 +26,7 @@ def _destination(setting: Setting, written: str, leaves: dict[str, list[Draft]])
 
 def translate_mappings(migration: Migration, tree: Tree, drafts: dict[YarnQueue, Draft]) -> None:
     leaves: dict[str, list[Draft]] = {}
-    for leaf in tree.leaves:
+    for leaf in (queue for queue in tree.queues if not queue.children):
         parts = leaf.path.split(".")
         for start in range(len(parts)):
             leaves.setdefault(".".join(parts[start:]), []).append(drafts[leaf])

@@ -1,7 +1,6 @@
 """Reads capacity-scheduler.xml into the tree of queues, each with its own properties."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -37,20 +36,12 @@ class YarnQueue:
         """Whether the nearest value for the key differs from the one that it hides."""
         return len({*[queue.settings[key].value for queue in self.lineage() if key in queue.settings][:2]}) > 1
 
-    def descendants(self) -> Iterator["YarnQueue"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
-
 
 @dataclass
 class Tree:
     root: YarnQueue
+    queues: list[YarnQueue]  # All below root, each before its children.
     general: dict[str, Setting]  # Without the prefix, or under the whole name if it has none.
-
-    @property
-    def leaves(self) -> list[YarnQueue]:
-        return [queue for queue in self.root.descendants() if not queue.children]
 
 
 class _Properties:
@@ -154,11 +145,12 @@ def _grow(queue: YarnQueue, found: dict[str, Setting], queues: dict[str, YarnQue
 def read_yarn(source: Source) -> Tree:
     properties = _Properties(source)
     properties.parse()
-    tree = Tree(YarnQueue("root"), {})
     queues: dict[str, YarnQueue] = {}
-    _grow(tree.root, properties.found, queues)
-    if not tree.root.children:
+    _grow(YarnQueue("root"), properties.found, queues)
+    root, *below = queues.values()
+    if not below:
         raise source.error(1, f"{PREFIX}root.queues names no queue: --yarn takes capacity-scheduler.xml")
+    general: dict[str, Setting] = {}
     for name, setting in properties.found.items():
         key = name.removeprefix(PREFIX)
         parts = key.split(".", DEEPEST_NESTING + 1) if key != name else []
@@ -169,7 +161,7 @@ def read_yarn(source: Source) -> Tree:
         elif path := next((path for path in paths if path in queues), None):
             queues[path].settings[key.removeprefix(f"{path}.")] = setting
         else:
-            tree.general[key] = setting
+            general[key] = setting
         if "${" in setting.value:
             setting.warn("Hadoop filled in ${...} from other files and the environment. The import does not.")
-    return tree
+    return Tree(root, below, general)

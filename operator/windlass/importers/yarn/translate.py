@@ -44,7 +44,7 @@ _BY_PRIORITY = "priority-utilization"
 
 def _declare(migration: Migration, tree: Tree) -> dict[YarnQueue, Draft]:
     """A queue goes by its short name, unless another has that too. Its path is always an alias."""
-    queues = list(tree.root.descendants())
+    queues = tree.queues
     uses = Counter([*(queue.short_name for queue in queues), *migration.queues])
     unique = {q: uses[q.short_name] == 1 and q.short_name not in migration.queue_names.taken for q in queues}
     legacy = {queue: queue.short_name if unique[queue] else queue.path for queue in queues}
