@@ -16,6 +16,8 @@ _NOT_NEEDED = {
     **{f"resources_available.{name}": _DETECTED for name in ("mem", "vmem", "arch", "host", "vnode", "hpmem")},
     **dict.fromkeys(("status", "jobs", "ntype", "pcpus", "pbs_version", "power_state", "gpu_status"), _DETECTED),
     **dict.fromkeys(("mom", "port", "mom_service_port", "mom_manager_port"), "the kubelet takes the place of pbs_mom"),
+    "state": _DETECTED,
+    "sharing": "jobs share a node unless they ask for all of it",
     **dict.fromkeys(("note", "comment"), "annotate the Node instead"),
     **dict.fromkeys(("resv_enable", "license", "last_state_change_time", "last_used_time"), "it has no counterpart"),
 }
@@ -86,12 +88,8 @@ def _translate_other(migration: Migration, node: str, name: str, setting: Settin
         setting.warn(f'The files define no queue "{setting.value}", so nothing runs here until one names the pool.')
     elif name == "state" and "offline" in setting.value.lower():
         setting.unsupported(f"the node takes jobs, unless you run: kubectl cordon {node}")
-    elif name == "state":
-        setting.not_needed(_DETECTED)
     elif name == "sharing" and "excl" in setting.value.lower():
         setting.unsupported("jobs share the node, unless its queues set defaults.exclusive")
-    elif name == "sharing":
-        setting.not_needed("jobs share a node unless they ask for all of it")
     elif name in _NOT_NEEDED:
         if name.endswith("gpus"):
             values.integer(setting)
