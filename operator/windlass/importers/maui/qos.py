@@ -4,7 +4,6 @@ import json
 from itertools import islice, product
 from typing import NamedTuple
 
-from windlass.api.base import Json
 from windlass.importers import values
 from windlass.importers.draft import Draft
 from windlass.importers.maui.credentials import TABLES, targets_of
@@ -37,13 +36,6 @@ def _read_list(owner: str, section: Section) -> QosList | None:
     default = next(iter(names[chosen]), None) if chosen else None
     everything = list(dict.fromkeys(name for found in names.values() for name in found))
     return QosList(owner, everything, default, next(filter(None, reversed(marks)), ""), settings[-1])
-
-
-def _write_list(draft: Draft, section: Section, found: QosList) -> None:
-    written: Json = {"allowed": found.names, "default": found.default, "combine": _COMBINE.get(found.mark)}
-    for setting in section.all("QLIST", "QDEF"):
-        setting.count_comparisons(len(found.names))
-        draft.put(setting, "qos", written)
 
 
 def _allowed(lists: list[QosList], system: list[str]) -> set[str]:
@@ -174,9 +166,13 @@ def translate_qos_lists(migration: Migration, config: Config) -> None:
         shared = config.sections[kind].get(DEFAULT)
         fallback = _read_list(DEFAULT, shared) if shared else None
         for draft, section in targets_of(migration, config, kind):
-            if found := _read_list("", section):
-                inherited = fallback.default if fallback and fallback.default in found.names else None
-                _write_list(draft, section, found._replace(default=found.default or inherited))
+            if not (found := _read_list("", section)):
+                continue
+            inherited = fallback.default if fallback and fallback.default in found.names else None
+            qos = {"allowed": found.names, "default": found.default or inherited, "combine": _COMBINE.get(found.mark)}
+            for setting in section.all("QLIST", "QDEF"):
+                setting.count_comparisons(len(found.names))
+                draft.put(setting, "qos", qos)
     section_of_system = config.sections["SYSCFG"].get("")
     system = _read_list("", section_of_system) if section_of_system else None
     if DEFAULT in (policy.get("qos") or ()):
