@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from windlass.api.access import Submitter
 from windlass.api.job import Resources
-from windlass.api.policy import BackfillPolicy
 from windlass.api.units import DAY
 from windlass.policy import fairshare, routing
 from windlass.policy.limits import CPUS, GPUS, Tally
@@ -62,14 +61,12 @@ class Replay:
         self,
         site: Site,
         submissions: list[Submission],
-        backfill: BackfillPolicy | None = None,
         observe: Callable[[State, Decisions, float], None] | None = None,
         progress: Callable[[], None] | None = None,
     ) -> None:
         self.outcomes = [Outcome(submission) for submission in submissions]
         self.preemptions = 0
         self._site = site
-        self._backfill = backfill
         self._observe = observe
         self._progress = progress
         self._events = [(s.time, _ARRIVAL, number, 0) for number, s in enumerate(submissions)]
@@ -120,7 +117,7 @@ class Replay:
         starts_only = not (self._observe or self._site.reservations or state.preempts)
         if starts_only and min(demand.request.cpus for demand in state.buckets) > sum(state.profiles()[1]):
             return
-        self._apply(schedule(state, now, backfill=self._backfill, starts_only=starts_only), now)
+        self._apply(schedule(state, now, starts_only=starts_only), now)
 
     def _tally(self, accepted: Accepted, change: int) -> None:
         rules = self._state.limits.terms(accepted.credentials).queued

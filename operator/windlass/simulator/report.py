@@ -85,7 +85,7 @@ def simulate(
 ) -> Result:
     """`progress` is called at each job's arrival."""
     submissions = _submissions(trace, site, perfect_estimates=perfect_estimates)
-    replay = Replay(site, submissions, site.policy.backfill, progress=progress)
+    replay = Replay(site, submissions, progress=progress)
     outcomes = replay.run()
     refusals = [outcome.refusal for outcome in outcomes if outcome.refusal]
     done = [(o.submission, o.start, o.end) for o in outcomes if o.start is not None and o.end is not None]
