@@ -1,9 +1,8 @@
 """What can be done with a running sandbox: use it as anyone, run processes beside it, and break it on purpose."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from signal import SIGTERM
 from typing import Self
 
 from windlass.kube.client import Client
@@ -26,6 +25,10 @@ class Sandbox:
         self.host_address = record.host_address  # Where the API server and pods reach the host.
         self.api_url = record.api_url
         self.authority_certificate = layout.authority.certificate
+        self.stop = layout.processes.stop  # Stopping a node ends its containers, as a power cut would.
+        self.wait_until = layout.processes.wait_until
+        self.pid = layout.processes.pid
+        self.log = layout.processes.log
 
     @classmethod
     def load(cls, directory: Path) -> Self:
@@ -60,26 +63,12 @@ class Sandbox:
         launch = Launch([str(word) for word in argv], str(Path.cwd()), dict(env or {}), inherit_env=True, network=None)
         return self._processes.start(name, launch)
 
-    def stop(self, name: str, signal: int = SIGTERM) -> None:
-        """Return once the process has ended. Stopping a node ends its containers, as a power cut would."""
-        self._processes.stop(name, signal)
-
     def restart(self, name: str) -> int:
         """Start a process again as it was first started, after stopping it if it runs."""
         pid = self._processes.restart(name)
         if name == control_plane.API_SERVER:
             self.wait_until(lambda: control_plane.is_ready(self.admin()), "it was ready", name)
         return pid
-
-    def wait_until(self, condition: Callable[[], object], what: str, name: str) -> None:
-        """Fail with the log of process `name` if that exits first, or takes too long."""
-        self._processes.wait_until(condition, what, name)
-
-    def pid(self, name: str) -> int | None:
-        return self._processes.pid(name)
-
-    def log(self, name: str) -> Path:
-        return self._processes.log(name)
 
     def set_link(self, node: str, up: bool) -> None:
         """Cut a node and its pods off from the rest, or join them again. Its containers keep running."""
