@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import TypeVar
+from itertools import count
+from typing import Any, TypeVar
 
+from windlass.api.base import Json
 from windlass.api.node import container_loads
 from windlass.api.pod_defaults import PodDefaults
 from windlass.api.template import plain_path
@@ -35,8 +37,37 @@ def _by_key(beneath: Iterable[T], top: Iterable[T], key: Callable[[T], str]) -> 
     return tuple({key(entry): entry for entry in (*beneath, *top)}.values())
 
 
+def _rename_volume(level: PodDefaults, old: str, new: str) -> PodDefaults:
+    def renamed(entries: Any) -> Any:
+        if not isinstance(entries, list | tuple):
+            return entries  # The API server refuses it in the dry run.
+        return type(entries)(e | {"name": new} if isinstance(e, dict) and e.get("name") == old else e for e in entries)
+
+    def within(container: Json) -> Json:
+        return container | {
+            key: renamed(container[key]) for key in container.keys() & {"volumeMounts", "volumeDevices"}
+        }
+
+    return level.replace(
+        volumes=renamed(level.volumes),
+        volume_mounts=renamed(level.volume_mounts),
+        init_containers=tuple(map(within, level.init_containers)),
+        sidecars=tuple(map(within, level.sidecars)),
+    )
+
+
+def _apart_from(beneath: PodDefaults, top: PodDefaults) -> PodDefaults:
+    """Renames the volumes whose names `top` uses too, so that each mount keeps the volume of its own level."""
+    for name in sorted(beneath.mounted_volumes() & top.mounted_volumes()):
+        taken = beneath.mounted_volumes() | top.mounted_volumes()
+        names = (f"lower-{number}-{name}"[:63].rstrip("-") for number in count(1))
+        beneath = _rename_volume(beneath, name, next(new for new in names if new not in taken))
+    return beneath
+
+
 def _merge(beneath: PodDefaults, top: PodDefaults) -> PodDefaults:
     """Maps merge by key, and lists by name or mount path. Any other field that `top` sets replaces the one beneath."""
+    beneath = _apart_from(beneath, top)
     values = {field: getattr(top, field) for field in top.model_fields_set}
     values |= {"labels": beneath.labels | top.labels, "annotations": beneath.annotations | top.annotations}
     values["env"] = _by_key(beneath.env, top.env, lambda variable: variable.name)
@@ -48,7 +79,7 @@ def _merge(beneath: PodDefaults, top: PodDefaults) -> PodDefaults:
         values[field] = _by_key(kept, getattr(top, field), lambda container: container["name"])
     merged = beneath.replace(**values)
     used = merged.mounted_volumes()
-    volumes = _by_key(beneath.volumes, top.volumes, lambda volume: volume["name"])
+    volumes = (*beneath.volumes, *top.volumes)
     return merged.replace(volumes=tuple(volume for volume in volumes if volume["name"] in used))
 
 
