@@ -73,7 +73,10 @@ def storage_of(launch: Launch, rank: int, template: Template, files: Iterable[st
     for volume in template.volumes:
         name = {"name": f"job-{volume.name}"}  # So that no name of the job's can meet one of ours or the site's.
         if mounts := [mount.to_json() | name for mount in template.volume_mounts if mount.name == volume.name]:
-            storage.volumes.append(volume.to_json() | name)
+            source = volume.to_json()
+            if volume.persistent_volume_claim and all(mount.get("readOnly") for mount in mounts):
+                source["persistentVolumeClaim"]["readOnly"] = True  # Only this keeps an fsGroup off its files.
+            storage.volumes.append(source | name)
             storage.mounts.extend(mounts)
     if not storage.has_mount_at(SCRATCH_DIR):
         storage.add("tmpdir", {"emptyDir": {}}, SCRATCH_DIR)
@@ -114,14 +117,17 @@ class Ownership(NamedTuple):
 
 
 def ownership(launch: Launch, rank: int, volumes: list[Json]) -> Ownership:
-    who, known = launch.job.spec.submitter, launch.volumes
+    who, known, site = launch.job.spec.submitter, launch.volumes, launch.pod_defaults(rank)
     writable = claims_in(v for v in volumes if not v.get("persistentVolumeClaim", {}).get("readOnly"))
     of_site = {storage.claim_name for storage in launch.policy.shared_storage}
+    if site.fs_group is None:
+        of_queue = (launch.defaults.template or _NO_TEMPLATE).volumes
+        of_site.update(claims_in([*site.volumes, *(volume.to_json() for volume in of_queue)]))
     shared = [name for name in writable if name in of_site or known.is_for_many_nodes((launch.namespace, name))]
     has_own = any("ephemeral" in volume for volume in volumes) or any(
         name not in shared and not known.keeps_owner((launch.namespace, name)) for name in writable
     )
-    wanted = launch.pod_defaults(rank).fs_group
+    wanted = site.fs_group
     if wanted is None and has_own and who and who.uid is not None:
         wanted = who.uid if who.gid is None else who.gid
     at_risk = (name for name in shared if wanted is not None and not known.keeps_owner((launch.namespace, name)))
