@@ -1,7 +1,8 @@
 # Run by the user's login shell once it has read the profile, or for csh and fish by an sh that it starts.
 # It must work in zsh too, so it splits no words. run.sh has put the program in variables, out of the profile's sight.
 set +eu
-true > /dev/termination-log
+# The profile may have set noclobber.
+true >| /dev/termination-log
 [ -t 0 ] || exec < /dev/null
 set --
 while [ $# -lt $_w_words ]; do
