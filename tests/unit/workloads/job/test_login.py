@@ -25,3 +25,8 @@ def after(request, tmp_path):
 
 def test_a_profile_may_set_noclobber(after):
     assert after("set -o noclobber") == ("/private", "")
+
+
+@pytest.mark.parametrize(("value", "seen"), [("", "/private"), ("/", "/private"), ("//", "/private"), ("/a/", "/a/")])
+def test_a_profile_cannot_point_tmpdir_at_the_root(after, value, seen):
+    assert after(f"export TMPDIR=$UNSET{value}")[0] == seen

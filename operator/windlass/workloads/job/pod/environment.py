@@ -69,10 +69,12 @@ def preflight_environment(launch: Launch, rank: int) -> list[Json]:
 
 
 def _given(launch: Launch, rank: int) -> dict[str, EnvVar]:
-    """An empty TMPDIR counts as unset: `rm -rf $TMPDIR/*` would otherwise begin at the root."""
+    """A TMPDIR that is empty or only slashes counts as unset: `rm -rf $TMPDIR/*` would otherwise begin at the root."""
     own = (variable for variable in launch.job.spec.env if not DEVICE_VARIABLE.fullmatch(variable.name))
     variables = (*launch.pod_defaults(rank).env, *own)
-    return {v.name: v for v in variables if v.name != "TMPDIR" or (v.value or "").strip() or v.value_from}
+    return {
+        v.name: v for v in variables if v.name != "TMPDIR" or (v.value or "").replace("/", "").strip() or v.value_from
+    }
 
 
 def _setup(launch: Launch, exported: dict[str, str], functions: list[str]) -> str:

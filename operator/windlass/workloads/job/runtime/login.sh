@@ -25,8 +25,9 @@ case :$PATH: in
 esac
 case $PATH in /.windlass/files/bin:*) ;; *) PATH=/.windlass/files/bin:$PATH ;; esac
 
-# A profile that sets TMPDIR from a variable that this site lacks must not leave it empty.
-export PATH TMPDIR="${TMPDIR:-$_w_tmpdir_before}"
+# A profile that sets TMPDIR from a variable that this site lacks must not leave it empty, or at the root.
+case $TMPDIR in *[!/]*) ;; *) TMPDIR=$_w_tmpdir_before ;; esac
+export PATH TMPDIR
 cd "$_w_dir_before"
 unset _w_words _w_path_before _w_tmpdir_before _w_dir_before
 exec "$@"

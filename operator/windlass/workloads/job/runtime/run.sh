@@ -86,6 +86,7 @@ _w_barrier() { :; }
 if ! cd "$_w_dir" 2> /dev/null && [ $# != 0 ]; then
     _w_fail "workingDir \"$_w_dir\" is missing on node $WINDLASS_NODE, or closed to the job's user"
 fi
+case $TMPDIR in *[!/]*) ;; *) TMPDIR= ;; esac
 # A directory of its own inside the volume, which a script may remove as a whole.
 if [ "${TMPDIR:-/.windlass/tmp}" = /.windlass/tmp ]; then
     export TMPDIR=/.windlass/tmp

@@ -330,3 +330,8 @@ def test_only_the_owner_may_attach_and_only_to_the_head():
     assert [(subject["kind"], subject["name"]) for subject in binding["subjects"]] == [("User", "ann")]
     pods = [container(rank=rank, command=["sh"], interactive=True, shares=[{"cpus": 1}] * 2) for rank in (0, 1)]
     assert [(made.get("stdin"), made.get("tty")) for made in pods] == [(True, True), (None, None)]
+
+
+@pytest.mark.parametrize(("value", "is_kept"), [("", False), ("/", False), (" //", False), ("/tmp/", True)])
+def test_a_tmpdir_that_stands_for_the_root_counts_as_unset(value, is_kept):
+    assert variables(env=env(TMPDIR=value))["TMPDIR"] == (value if is_kept else "/.windlass/tmp")
