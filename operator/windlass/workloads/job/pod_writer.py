@@ -23,6 +23,7 @@ from windlass.state.pods import Pod
 from windlass.state.tracker import Tracker
 from windlass.workloads.job.pod.entrypoint import secret_name
 from windlass.workloads.job.pod.launch import Launch, make_launch
+from windlass.workloads.job.pod.manifest import cpu_request
 from windlass.workloads.job.pod.manifest import pod as pod_manifest
 from windlass.workloads.job.pod.supporting import objects_of, peer_names, supporting_objects
 
@@ -106,7 +107,7 @@ class PodWriter:
             host = self._host(share.node)
             slots = share.held_cpus or share.cpus
             beside = self.overhead(launch.job, share.node).milli_cpus
-            request = max(1, min(1000 * slots, self._cpu_share(host, slots + share.overhead_cpus) - beside))
+            request = cpu_request(slots, self._cpu_share(host, slots + share.overhead_cpus), beside)
             await self._create(launch.job, pod_manifest(launch, rank, host, request))
 
         for path, body in supporting_objects(launch):

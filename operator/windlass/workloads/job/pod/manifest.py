@@ -55,6 +55,11 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _given(spec)}
 
 
+def cpu_request(slots: int, for_pod: int, beside: int) -> int:
+    """Thousandths of a CPU for the job's container: what the others leave of the pod's, up to a CPU for each slot."""
+    return max(1, min(1000 * slots, for_pod - beside))
+
+
 def _given(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value not in (None, [])}
 

@@ -9,7 +9,7 @@ from windlass.policy.hosts import Host
 from windlass.policy.pod_defaults import overhead_of
 from windlass.workloads.job.pod.entrypoint import entrypoint, secret_name, stored_name
 from windlass.workloads.job.pod.launch import Launch
-from windlass.workloads.job.pod.manifest import pod
+from windlass.workloads.job.pod.manifest import cpu_request, pod
 
 _RBAC = "rbac.authorization.k8s.io"
 
@@ -30,8 +30,8 @@ def objects_of(launch: Launch, hosts: Sequence[Host]) -> list[tuple[Json, int]]:
     alike: dict[tuple[int, int, int, int, str, tuple[str, ...]], list[int]] = {}
     for rank, (share, host) in enumerate(zip(launch.job.status.placement, hosts, strict=True)):
         slots = share.held_cpus or share.cpus
-        milli_cpus = min(1000 * slots, host.milli_cpus * (slots + share.overhead_cpus) // max(host.slots, slots))
-        milli_cpus = max(1, milli_cpus - overhead_of(launch.pod_defaults(rank)).milli_cpus)
+        for_pod = host.milli_cpus * (slots + share.overhead_cpus) // max(host.slots, slots + share.overhead_cpus)
+        milli_cpus = cpu_request(slots, for_pod, overhead_of(launch.pod_defaults(rank)).milli_cpus)
         alike.setdefault((milli_cpus, slots, share.memory, share.gpus, host.gpu_resource, host.pod_pools), []).append(
             rank
         )

@@ -9,13 +9,14 @@ from tests.support.builders import node, pool
 from windlass.api import labels
 from windlass.api.job import MOST_SCRIPT_BYTES, Job
 from windlass.api.nodepool import DEDICATED_TAINT
+from windlass.api.pod_defaults import PodDefaults
 from windlass.api.policy import PolicySpec
 from windlass.api.terms import JobDefaults
 from windlass.policy.hosts import make_host
 from windlass.workloads.job import runtime
 from windlass.workloads.job.pod.launch import Launch
 from windlass.workloads.job.pod.manifest import pod
-from windlass.workloads.job.pod.supporting import peer_names, supporting_objects
+from windlass.workloads.job.pod.supporting import objects_of, peer_names, supporting_objects
 
 UID = "0123abcd-0000-0000-0000-000000000000"
 HEAD = "sum-0123abcd-1-0"
@@ -335,3 +336,11 @@ def test_only_the_owner_may_attach_and_only_to_the_head():
 @pytest.mark.parametrize(("value", "is_kept"), [("", False), ("/", False), (" //", False), ("/tmp/", True)])
 def test_a_tmpdir_that_stands_for_the_root_counts_as_unset(value, is_kept):
     assert variables(env=env(TMPDIR=value))["TMPDIR"] == (value if is_kept else "/.windlass/tmp")
+
+
+@pytest.mark.parametrize(("beside", "slots", "asked"), [("1", 1, "1000m"), ("1200m", 1, "800m"), ("100m", 0, "900m")])
+def test_a_dry_run_takes_from_the_jobs_cpu_only_what_has_no_slot(beside, slots, asked):
+    site = PodDefaults.model_validate({"injected": {"cpu": beside}})
+    made = launch(shares=[{"cpus": 1, "overheadCpus": slots}])._replace(pod_defaults_by_node={"n1": site})
+    [(tried, _)] = objects_of(made, [make_host(node("n1"), {"default": pool()})])
+    assert tried["spec"]["containers"][0]["resources"]["requests"]["cpu"] == asked
