@@ -71,6 +71,7 @@ class Pod(NamedTuple):
     trouble: Trouble | None = None
     preempted_at: float | None = None  # When it was first seen to be giving way to a pod of higher priority.
     creating: bool = False  # Its kubelet has taken it, and has yet to start any container.
+    may_be_pulling: bool = False  # The job's container waits, and no init container is at work or has failed.
     failed_init: FailedInit | None = None
     has_sidecars: bool = False  # Of the kind that the kubelet leaves running when the job's container has ended.
     # For a pod that did not start: the containers that are not Windlass's own, and what it asks beside the job's.
@@ -172,12 +173,22 @@ def _is_creating(status: Json) -> bool:
     return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
 
 
-def _failed_init(spec: Json, status: Json) -> FailedInit | None:
+def _init_statuses(spec: Json, status: Json) -> list[Json]:
+    """Without those of sidecars."""
     sidecars = {c["name"] for c in spec.get("initContainers", ()) if c.get("restartPolicy") == "Always"}
-    for container in status.get("initContainerStatuses", ()):
+    return [container for container in status.get("initContainerStatuses", ()) if container["name"] not in sidecars]
+
+
+def _is_between_containers(spec: Json, status: Json) -> bool:
+    states = (container.get("state", {}) for container in _init_statuses(spec, status))
+    return not any("running" in state or state.get("terminated", {}).get("exitCode") for state in states)
+
+
+def _failed_init(spec: Json, status: Json) -> FailedInit | None:
+    for container in _init_statuses(spec, status):
         ended = container.get("state", {}).get("terminated", {})
         is_known = ended.get("reason") != "ContainerStatusUnknown"
-        if ended.get("exitCode") and is_known and container["name"] not in sidecars:
+        if ended.get("exitCode") and is_known:
             message = ended.get("message", "").strip()[:1000] or ended.get("reason", "")
             return FailedInit(container["name"], ended["exitCode"], message)
     return None
@@ -241,6 +252,7 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
         trouble=_trouble(status, before.trouble if before else None, now),
         preempted_at=preempted_at or (now if _is_preempted(status) else None),
         creating=_is_creating(status),
+        may_be_pulling="waiting" in state and not started_at and _is_between_containers(spec, status),
         failed_init=None if started_at else _failed_init(spec, status),
         has_sidecars=len(spec["containers"]) > 1,
         secret=next(secrets, ""),

@@ -164,3 +164,42 @@ def test_repeats_of_a_warning_count_together_though_their_text_differs():
     assert read_warnings([*events, event("Unhealthy", "probe", 40)]) == {
         "u": ("FailedCreatePodSandBox", "sandbox 2", 25)
     }
+
+
+WAITING, RUNNING = {"waiting": {"reason": "PodInitializing"}}, {"running": {"startedAt": "2027-01-01T00:00:00Z"}}
+DONE, BROKEN = {"terminated": {"exitCode": 0}}, {"terminated": {"exitCode": 1}}
+
+
+def pod_with(**states):
+    """From the state of each container. "agent" is a sidecar."""
+    found = {labels.JOB_UID: "12345678", labels.ATTEMPT: "1", labels.RANK: "0"}
+    inits = [{"name": name} | ({"restartPolicy": "Always"} if name == "agent" else {}) for name in states]
+    *before, own = [{"name": name, "state": state} for name, state in states.items()]
+    body = {
+        "metadata": {"uid": "u", "namespace": "ns", "name": "job-12345678-1-0", "labels": found},
+        "spec": {"initContainers": inits[:-1], "containers": inits[-1:]},
+        "status": {"initContainerStatuses": before, "containerStatuses": [own]},
+    }
+    return read_pod(body, None, NOW)
+
+
+@pytest.mark.parametrize(
+    ("states", "is_deleted"),
+    [
+        ({"job": WAITING}, True),
+        ({"toolbox": DONE, "setup": WAITING, "job": WAITING}, True),
+        ({"toolbox": DONE, "job": WAITING}, True),
+        ({"agent": RUNNING, "job": WAITING}, True),
+        ({"toolbox": DONE, "setup": RUNNING, "job": WAITING}, False),
+        ({"prepare": BROKEN, "job": WAITING}, False),
+        ({"toolbox": DONE, "job": RUNNING}, False),
+    ],
+)
+def test_a_pod_that_may_be_pulling_is_stopped_by_deletion(states, is_deleted):
+    assert pod_with(**states).may_be_pulling == is_deleted
+
+
+@pytest.mark.parametrize(("phase", "is_deleted"), [("Succeeded", False), ("Cancelled", True)])
+def test_a_worker_that_is_late_to_report_is_kept_if_the_command_succeeded(phase, is_deleted):
+    step = attempt("Starting", exited(0), {"may_be_pulling": True}, status=stopping(phase, "Why")).next_step()
+    assert [pod.may_be_pulling for pod in step.stop] == [is_deleted]
