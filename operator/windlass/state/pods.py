@@ -24,6 +24,7 @@ class Trouble(NamedTuple):
     reason: str
     message: str
     since: float
+    of_site: bool = False  # It is in a container from podDefaults or from another webhook.
 
 
 class PodWarning(NamedTuple):
@@ -123,21 +124,23 @@ def _moment(text: str | None) -> float | None:
 
 def _trouble(status: Json, before: Trouble | None, now: float) -> Trouble | None:
     found = [
-        ("Unschedulable", condition.get("message", ""))
+        ("Unschedulable", condition.get("message", ""), False)
         for condition in status.get("conditions", ())
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable"
     ]
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         waiting = container.get("state", {}).get("waiting")
         if waiting and waiting.get("reason", _NORMAL_WAITS[0]) not in _NORMAL_WAITS:
-            found.append((waiting["reason"], waiting.get("message", "")))
+            found.append(
+                (waiting["reason"], waiting.get("message", ""), container["name"] not in labels.OWN_CONTAINERS)
+            )
     if not found:
         return None
-    reason, message = found[0]
+    reason, message, of_site = found[0]
     # A failing pull goes back and forth between two reasons, and the first has the useful message.
     if before and (before.reason == reason or {before.reason, reason} == {"ErrImagePull", "ImagePullBackOff"}):
-        return before if reason == "ImagePullBackOff" else Trouble(reason, message, before.since)
-    return Trouble(reason, message, now)
+        return before if reason == "ImagePullBackOff" else Trouble(reason, message, before.since, of_site)
+    return Trouble(reason, message, now, of_site)
 
 
 def _disruption(body: Json, finished_at: float | None) -> str:

@@ -20,9 +20,12 @@ _PASSES = re.compile(
     re.IGNORECASE,
 )
 _REGISTRY_REFUSES = re.compile(
-    r"not ?found|manifest unknown|name unknown|does not exist|unauthorized|denied|forbidden|insufficient_scope"
-    r"|authentication required|no basic auth|no match(ing manifest)? for",
+    r"not ?found|manifest unknown|name unknown|does not exist|unauthorized|(?<!permission )denied|forbidden"
+    r"|insufficient_scope|authentication required|no basic auth|no match(ing manifest)? for",
     re.IGNORECASE,
+)
+_JOBS_OWN_FAULT = re.compile(
+    r"(secret|configmap) +not found|couldn't find key|runAsNonRoot|no command specified|executable file +not found"
 )
 # Names of images and Secrets, which may hold any of those words.
 _QUOTED = re.compile(r'"[^"]*"|\S+/\S+:\S+')
@@ -84,8 +87,10 @@ def for_trouble(
         return GiveUp(message, setback=False) if pod.trouble is None or has_lasted(_NODE_TAKEN_PATIENCE) else None
     if reason == "Unschedulable" and _NODE_TAKEN.search(trouble.message):
         return for_rejection(pod, message, planned) if has_lasted(_NODE_TAKEN_PATIENCE) else None
+    # Another node may be in a pool with other containers, or be one on which they work.
+    of_site = bool(pod.trouble and pod.trouble.of_site)
     if reason == "InvalidImageName":
-        return GiveUp(message, "ImagePullFailed", is_final=True)
+        return GiveUp(message, "ImagePullFailed", is_final=not of_site, lasting=True)
     if reason == "Unschedulable" or pod.trouble is None:
         # Another node may do. Later attempts wait for longer, so that an outage of storage does not use them all up.
         is_early = 2 * (status.setbacks + 1) <= execution.max_attempts
@@ -96,6 +101,8 @@ def for_trouble(
     if not (reason == "ErrImageNeverPull" or has_lasted(execution.image_timeout)):
         return None
     if reason not in _PULL_REASONS:
-        return GiveUp(message, is_final=True)
-    is_final = bool(_REGISTRY_REFUSES.search(cause)) or status.setbacks + 1 >= _PULL_ATTEMPTS
-    return GiveUp(message, "ImagePullFailed", is_final, lasting=reason == "ErrImageNeverPull")
+        return GiveUp(message, is_final=not of_site and bool(_JOBS_OWN_FAULT.search(cause)), lasting=True)
+    is_refused = bool(_REGISTRY_REFUSES.search(cause))
+    is_final = (is_refused and not of_site) or status.setbacks + 1 >= _PULL_ATTEMPTS
+    lasting = is_refused or reason == "ErrImageNeverPull" or "permission denied" in cause
+    return GiveUp(message, "ImagePullFailed", is_final, lasting=lasting)

@@ -203,3 +203,30 @@ def test_a_pod_that_may_be_pulling_is_stopped_by_deletion(states, is_deleted):
 def test_a_worker_that_is_late_to_report_is_kept_if_the_command_succeeded(phase, is_deleted):
     step = attempt("Starting", exited(0), {"may_be_pulling": True}, status=stopping(phase, "Why")).next_step()
     assert [pod.may_be_pulling for pod in step.stop] == [is_deleted]
+
+
+KEEP_OFF = "Queued StartFailed, counts, keep off"
+PULL_ELSEWHERE = "Queued ImagePullFailed, counts, keep off"
+
+
+@pytest.mark.parametrize(
+    ("container", "reason", "message", "expected"),
+    [
+        ("agent", "CrashLoopBackOff", "back-off 20s restarting failed container=agent", KEEP_OFF),
+        ("agent", "RunContainerError", 'exec: "x": executable file not found in $PATH', KEEP_OFF),
+        ("agent", "ErrImagePull", PULL + "not found", PULL_ELSEWHERE),
+        ("job", "CreateContainerError", "failed to create containerd container: no space left on device", KEEP_OFF),
+        ("job", "RunContainerError", "error running prestart hook: nvml error: driver not loaded", KEEP_OFF),
+        ("job", "CreateContainerConfigError", 'failed to prepare subPath for volumeMount "a"', KEEP_OFF),
+        ("job", "ErrImagePull", "failed to extract layer: open /var/lib/containerd: permission denied", PULL_ELSEWHERE),
+        ("setup", "ErrImagePull", PULL + 'denied: Permission "download" denied on resource', "Failed ImagePullFailed"),
+        ("job", "RunContainerError", 'exec: "x": executable file not found in $PATH', "Failed StartFailed"),
+        ("job", "CreateContainerError", "failed to generate spec: no command specified", "Failed StartFailed"),
+        ("job", "CreateContainerConfigError", "couldn't find key k in Secret lab/s", "Failed StartFailed"),
+        ("job", "CreateContainerConfigError", 'configmap "c" not found', "Failed StartFailed"),
+    ],
+)
+def test_only_a_fault_of_the_jobs_own_is_final(container, reason, message, expected):
+    states = {container: {"waiting": {"reason": reason, "message": message}}}
+    trouble = pod_with(**states if container == "job" else states | {"job": WAITING}).trouble
+    assert outcome({"trouble": trouble._replace(since=NOW - 25)}) == expected
