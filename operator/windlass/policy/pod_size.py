@@ -56,7 +56,7 @@ def _slots(milli_cpus: int, host: Host) -> int:
 
 class PodSizing(NamedTuple):
     overheads: tuple[tuple[tuple[str, ...], Overhead], ...]  # For each value of `Host.pod_pools` that has one.
-    bounds: MemoryBounds
+    bounds: MemoryBounds  # Its `most_in_all` is what the chunks that state their memory leave.
     has_default_memory: bool  # Then the overhead comes out of the job's share of the node, and not on top of it.
 
     def overhead_on(self, host: Host) -> Overhead:
@@ -68,11 +68,16 @@ class PodSizing(NamedTuple):
     def room_for_job(self, host: Host, cpus: int, memory: int) -> tuple[int, int]:
         """Takes the pod's overhead off a node's free slots and memory, and returns what is left for the job."""
         overhead = self.overhead_on(host)
-        least = overhead.memory + (max(overhead.memory, self.bounds.least) if self.has_default_memory else 0)
+        least = overhead.memory + max(overhead.memory if self.has_default_memory else 0, self.bounds.least)
         if cpus < _slots(overhead.starting_milli_cpus, host) or memory < max(least, overhead.starting_memory):
             return 0, 0
         cpus = max(0, cpus - _slots(overhead.milli_cpus, host))
         return cpus, memory if self.has_default_memory else memory - overhead.memory
+
+    def fit_default(self, host: Host, default: int, stated: int, cpus: int, all_cpus: int) -> int:
+        """A pod's default memory, in a job where some chunks state theirs. The CPUs are those of the other chunks."""
+        left = self.bounds._replace(least=self.bounds.least - stated, most=self.bounds.most - stated)
+        return left.clamp(default, cpus, all_cpus, self.overhead_on(host).memory)
 
     def divide(self, host: Host, cpus: int, memory: int, all_cpus: int) -> tuple[int, int, int]:
         """The memory of the job's container, and the slots and memory that its pod takes beside it."""

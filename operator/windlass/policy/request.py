@@ -55,6 +55,11 @@ class Request(NamedTuple):
         return self.node_memory + int(sum(part.copies * (part.memory or 0) for part in self.parts))
 
     @property
+    def unsized_cpus(self) -> int:
+        """Those of the parts that state no memory."""
+        return sum(part.copies * part.cpus for part in self.parts if part.memory is None)
+
+    @property
     def size(self) -> str:
         """For a column: "2x4", "1x8+2x2", "5cpu"."""
         shape = f"{self.cpus}cpu" if self.divisible else "+".join(f"{p.copies}x{p.cpus}" for p in self.parts[:3])

@@ -229,6 +229,13 @@ class _Placer(NamedTuple):
                 free = self.room(node)[2]
                 free = request.sizing.room_for_job(host, slots, free)[1] if request.sizing else free
                 memory = max(memory, min(free, host.memory_per_cpu * slots))
+        if request.sizing and not request.sizing.has_default_memory:
+            here = request._replace(parts=tuple(request.parts[p]._replace(copies=n) for p, n in copies.items()))
+            if unsized := here.unsized_cpus:
+                stated = here.least_memory
+                memory = stated + request.sizing.fit_default(
+                    host, memory - stated, stated, unsized, request.unsized_cpus
+                )
         if request.sizing:
             memory, overhead_slots, overhead_memory = request.sizing.divide(host, cpus, memory, request.cpus)
         return Share(

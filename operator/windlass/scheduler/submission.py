@@ -217,7 +217,7 @@ class QueueRules:
         use = use_of(shares)
         rules = self._limits.terms(credentials).running
         most = {position: _ceiling(bounds, rules, position) for position in (GPUS, NODES, MEMORY)}
-        unsized = sum(part.copies * part.cpus for part in request.parts if part.memory is None)
+        unsized = request.unsized_cpus
         if unsized and most[MEMORY] < math.inf:
             # By default a CPU brings its share of the node's memory, which could break a memory limit. So fix an
             # amount: the smallest share of any node, so that all stay usable, less an eighth for other pods.
@@ -248,11 +248,14 @@ class QueueRules:
     def _sized(self, request: Request, ask: Ask, queue: str) -> Request:
         planned = self._overheads_of(queue).items()
         overheads = tuple((pools, both) for pools, each in planned if any(both := each.at_least(ask.seen_overhead)))
-        has_default_memory = all(part.memory is None for part in request.parts)
-        bounds = ask.memory_bounds if has_default_memory else NO_BOUNDS
+        stated = [part for part in request.parts if part.memory is not None]
+        bounds = ask.memory_bounds if len(stated) < len(request.parts) else NO_BOUNDS
         if not overheads and bounds == NO_BOUNDS:
             return request
-        return request._replace(sizing=PodSizing(overheads, bounds, has_default_memory))
+        if stated and bounds != NO_BOUNDS:
+            beside = max((overhead.memory for _, overhead in overheads), default=0) * sum(p.copies for p in stated)
+            bounds = bounds._replace(most_in_all=bounds.most_in_all - request.least_memory - beside)
+        return request._replace(sizing=PodSizing(overheads, bounds, not stated))
 
     def _within_namespace(self, resources: Resources, ask: Ask, queue: str) -> Resources:
         """Brings an amount of memory that is a default, and not the job's own, within the namespace's bounds."""

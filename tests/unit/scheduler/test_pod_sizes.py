@@ -10,6 +10,7 @@ from tests.support.scenarios import random_jobs, random_site
 from windlass.api.pod_defaults import PodDefaults
 from windlass.api.units import MIB
 from windlass.policy.pod_defaults import pod_defaults_of
+from windlass.policy.pod_size import MemoryBounds
 from windlass.policy.site import Site
 from windlass.scheduler.jobs import Waiting
 from windlass.simulator.replay import Replay
@@ -105,3 +106,21 @@ def test_a_job_that_takes_longer_to_stop_does_not_backfill_into_a_booking(kill_d
         Waiting(1, 9, "slow"), accept(cluster.state.site, job(walltime=90), kill_delay=kill_delay).demand
     )
     assert (cluster.cycle()["slow"] == "n1:1") == starts
+
+
+@pytest.mark.parametrize(
+    ("bounds", "stated", "placement", "expected"),
+    [
+        ({"most": 2 * GIB}, "1Gi", "Scatter", [1, 2]),
+        ({"most": 2 * GIB}, "3Gi", "Scatter", [3, 2]),
+        ({"most": 4 * GIB}, "3Gi", "SingleNode", [4]),
+        ({"most_in_all": 8 * GIB}, "5Gi", "Scatter", [5, 3]),
+        ({"least": 20 * GIB}, "21Gi", "Scatter", [21, 20]),
+        ({"most": 20 * GIB}, "1Gi", "Scatter", [1, 16]),
+    ],
+)
+def test_only_the_chunks_that_state_no_memory_are_fitted_to_the_namespace(bounds, stated, placement, expected):
+    mixed = job(chunks=[{"ppn": 1, "memoryPerNode": stated}, {"ppn": 4}], placement=placement)
+    state = Cluster().state
+    demand = accept(state.site, mixed, memory_bounds=MemoryBounds(**bounds)).demand
+    assert [share.memory / GIB for share in state.node_sets.on_idle_cluster(demand)] == expected
