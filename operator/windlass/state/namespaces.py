@@ -100,8 +100,8 @@ class Namespaces:
     def _note_change(self, namespace: str) -> str | None:
         self._versions[namespace] = next(self._changes)
         ranges = [NO_BOUNDS, *(each for each in self._objects[namespace].values() if isinstance(each, MemoryBounds))]
-        # A quota with scopes may not be for this job, and one of nothing is no size that a job could have.
-        hard = [quota.hard for quota in self.quotas(namespace) if not quota.scopes]
+        # A quota with other scopes may not be for this job, and one of nothing is no size that a job could have.
+        hard = [quota.hard for quota in self.quotas(namespace) if all(s.key == "NotBestEffort" for s in quota.scopes)]
         totals = (load.get(name) for load in hard for name in ("memory", "requests.memory", "limits.memory"))
         bounds = MemoryBounds(
             least=max(each.least for each in ranges),
