@@ -139,12 +139,18 @@ def _for_scripts(launch: Launch) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
 
 
+def posix_name(name: str) -> str:
+    """Kubernetes' names may hold a colon, as "oidc:ann" does. A line that starts with + or - is an order to NIS."""
+    return re.sub(r"[:,\s]|^[-+#]", "_", name)
+
+
 def _identity(launch: Launch) -> dict[str, str]:
     """The container runtime looks the uid up in the image alone, which would leave these unset and HOME at "/"."""
     submitter = launch.job.spec.submitter
     if not submitter or submitter.uid is None:
         return {}
-    return {"USER": submitter.user, "LOGNAME": submitter.user, "HOME": home(launch), "SHELL": "/bin/sh"}
+    user = posix_name(submitter.user) if launch.policy.execution.user_names else submitter.user
+    return {"USER": user, "LOGNAME": user, "HOME": home(launch), "SHELL": "/bin/sh"}
 
 
 def home(launch: Launch) -> str:

@@ -2,13 +2,8 @@
 
 import re
 
-from windlass.workloads.job.pod.environment import home
+from windlass.workloads.job.pod.environment import home, posix_name
 from windlass.workloads.job.pod.launch import Launch
-
-
-def _field(name: str) -> str:
-    """Kubernetes' names may hold a colon, as "oidc:ann" does. A line that starts with + or - is an order to NIS."""
-    return re.sub(r"[:,\s]|^[-+#]", "_", name)
 
 
 def name_lines(launch: Launch) -> list[str] | None:
@@ -16,11 +11,11 @@ def name_lines(launch: Launch) -> list[str] | None:
     who = launch.job.spec.submitter
     if not (who and who.uid is not None and launch.policy.execution.user_names):
         return None
-    user, gid, groups = _field(who.user), who.uid if who.gid is None else who.gid, launch.policy.groups
+    user, gid, groups = posix_name(who.user), who.uid if who.gid is None else who.gid, launch.policy.groups
     # The job's own group comes last, so that its name wins over another for the same gid.
     in_policy = (name for name in (*who.groups, launch.job.spec.group) if name in groups)
     known = {who.uid: user} if gid == who.uid else {}
-    known |= {number: _field(name) for name in in_policy if name and (number := groups[name].gid) is not None}
+    known |= {number: posix_name(name) for name in in_policy if name and (number := groups[name].gid) is not None}
     gids = dict.fromkeys((gid, *who.gids))
     named = "".join(f"{known[number]}:x:{number}:{user}\n" for number in gids if number in known)
     # A credential gives gids without names. The image's name for one is better than a made-up one.

@@ -344,3 +344,9 @@ def test_a_dry_run_takes_from_the_jobs_cpu_only_what_has_no_slot(beside, slots, 
     made = launch(shares=[{"cpus": 1, "overheadCpus": slots}])._replace(pod_defaults_by_node={"n1": site})
     [(tried, _)] = objects_of(made, [make_host(node("n1"), {"default": pool()})])
     assert tried["spec"]["containers"][0]["resources"]["requests"]["cpu"] == asked
+
+
+@pytest.mark.parametrize(("has_names", "name"), [(True, "oidc_ann"), (False, "oidc:ann")])
+def test_user_and_logname_are_the_name_in_passwd(has_names, name):
+    found = variables(submitter=ANN | {"user": "oidc:ann"}, policy={"execution": {"userNames": has_names}})
+    assert (found["USER"], found["LOGNAME"]) == (name, name)
