@@ -1,6 +1,7 @@
 """podDefaults are tried when they are applied, on a pod that the API server checks and does not store."""
 
 import asyncio
+from collections.abc import Iterator
 from itertools import islice
 
 from windlass.api.access import Submitter
@@ -67,7 +68,7 @@ async def check(api: AsyncClient, settings: Settings, site: Site, title: str, ow
     for refusal in await asyncio.gather(*(_try(api, _sample_pod(each, site, settings), note) for note, each in some)):
         if refusal:
             raise Refusal("Invalid", refusal)
-    warnings = []
+    warnings = list(warn_of_sidecars(own))
     if runtime := classes["runtimeClassName"]:
         warnings += _warn_of_runtime(runtime, [*merges.values()] or [own], {host.name: host for _, host in uses})
     if own.capabilities and own.capabilities.add:
@@ -76,6 +77,16 @@ async def check(api: AsyncClient, settings: Settings, site: Site, title: str, ow
             "that has them as file capabilities. To let a job with a uid lock memory, raise the limit in its runtime"
         )
     return warnings
+
+
+def warn_of_sidecars(own: PodDefaults) -> Iterator[str]:
+    for sidecar in own.sidecars:
+        stated = {resource for side in sidecar.get("resources", {}).values() for resource in side}
+        if missing := " or ".join(resource for resource in ("cpu", "memory") if resource not in stated):
+            yield (
+                f'spec.podDefaults.sidecars: "{sidecar["name"]}" requests no {missing}, so placement leaves it none: '
+                "set its resources.requests"
+            )
 
 
 async def _require_class(api: AsyncClient, field: str, name: str | None) -> Json | None:
