@@ -271,9 +271,6 @@ class Attempt:
             return Step(statuses.stopping(status, self.now, stop))
         if stop.not_before and not self._is_past(stop.not_before):
             return Step()
-        if stop.phase == "Succeeded":
-            # The command waited for every pod, so each is up even if its kubelet has yet to say so.
-            going = tuple(pod._replace(may_be_pulling=False) for pod in going)
         return Step(stop=going)
 
     def _may_have_run(self) -> bool:

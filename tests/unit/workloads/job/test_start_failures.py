@@ -199,12 +199,6 @@ def test_a_pod_that_may_be_pulling_is_stopped_by_deletion(states, is_deleted):
     assert pod_with(**states).may_be_pulling == is_deleted
 
 
-@pytest.mark.parametrize(("phase", "is_deleted"), [("Succeeded", False), ("Cancelled", True)])
-def test_a_worker_that_is_late_to_report_is_kept_if_the_command_succeeded(phase, is_deleted):
-    step = attempt("Starting", exited(0), {"may_be_pulling": True}, status=stopping(phase, "Why")).next_step()
-    assert [pod.may_be_pulling for pod in step.stop] == [is_deleted]
-
-
 KEEP_OFF = "Queued StartFailed, counts, keep off"
 PULL_ELSEWHERE = "Queued ImagePullFailed, counts, keep off"
 
