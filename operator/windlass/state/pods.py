@@ -24,6 +24,7 @@ class Trouble(NamedTuple):
     reason: str
     message: str
     since: float
+    of_site: bool = False  # It is in a container from podDefaults or from another webhook.
 
 
 class PodWarning(NamedTuple):
@@ -71,6 +72,7 @@ class Pod(NamedTuple):
     trouble: Trouble | None = None
     preempted_at: float | None = None  # When it was first seen to be giving way to a pod of higher priority.
     creating: bool = False  # Its kubelet has taken it, and has yet to start any container.
+    may_be_pulling: bool = False  # The job's container waits, and no init container is at work or has failed.
     failed_init: FailedInit | None = None
     has_sidecars: bool = False  # Of the kind that the kubelet leaves running when the job's container has ended.
     # For a pod that did not start: the containers that are not Windlass's own, and what it asks beside the job's.
@@ -122,21 +124,23 @@ def _moment(text: str | None) -> float | None:
 
 def _trouble(status: Json, before: Trouble | None, now: float) -> Trouble | None:
     found = [
-        ("Unschedulable", condition.get("message", ""))
+        ("Unschedulable", condition.get("message", ""), False)
         for condition in status.get("conditions", ())
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable"
     ]
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         waiting = container.get("state", {}).get("waiting")
         if waiting and waiting.get("reason", _NORMAL_WAITS[0]) not in _NORMAL_WAITS:
-            found.append((waiting["reason"], waiting.get("message", "")))
+            found.append(
+                (waiting["reason"], waiting.get("message", ""), container["name"] not in labels.OWN_CONTAINERS)
+            )
     if not found:
         return None
-    reason, message = found[0]
+    reason, message, of_site = found[0]
     # A failing pull goes back and forth between two reasons, and the first has the useful message.
     if before and (before.reason == reason or {before.reason, reason} == {"ErrImagePull", "ImagePullBackOff"}):
-        return before if reason == "ImagePullBackOff" else Trouble(reason, message, before.since)
-    return Trouble(reason, message, now)
+        return before if reason == "ImagePullBackOff" else Trouble(reason, message, before.since, of_site)
+    return Trouble(reason, message, now, of_site)
 
 
 def _disruption(body: Json, finished_at: float | None) -> str:
@@ -172,12 +176,22 @@ def _is_creating(status: Json) -> bool:
     return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
 
 
-def _failed_init(spec: Json, status: Json) -> FailedInit | None:
+def _init_statuses(spec: Json, status: Json) -> list[Json]:
+    """Without those of sidecars."""
     sidecars = {c["name"] for c in spec.get("initContainers", ()) if c.get("restartPolicy") == "Always"}
-    for container in status.get("initContainerStatuses", ()):
+    return [container for container in status.get("initContainerStatuses", ()) if container["name"] not in sidecars]
+
+
+def _is_between_containers(spec: Json, status: Json) -> bool:
+    states = (container.get("state", {}) for container in _init_statuses(spec, status))
+    return not any("running" in state or state.get("terminated", {}).get("exitCode") for state in states)
+
+
+def _failed_init(spec: Json, status: Json) -> FailedInit | None:
+    for container in _init_statuses(spec, status):
         ended = container.get("state", {}).get("terminated", {})
         is_known = ended.get("reason") != "ContainerStatusUnknown"
-        if ended.get("exitCode") and is_known and container["name"] not in sidecars:
+        if ended.get("exitCode") and is_known:
             message = ended.get("message", "").strip()[:1000] or ended.get("reason", "")
             return FailedInit(container["name"], ended["exitCode"], message)
     return None
@@ -241,6 +255,7 @@ def read_pod(body: Json, before: Pod | None, now: float) -> Pod:
         trouble=_trouble(status, before.trouble if before else None, now),
         preempted_at=preempted_at or (now if _is_preempted(status) else None),
         creating=_is_creating(status),
+        may_be_pulling="waiting" in state and not started_at and _is_between_containers(spec, status),
         failed_init=None if started_at else _failed_init(spec, status),
         has_sidecars=len(spec["containers"]) > 1,
         secret=next(secrets, ""),

@@ -23,6 +23,7 @@ from windlass.state.pods import Pod
 from windlass.state.tracker import Tracker
 from windlass.workloads.job.pod.entrypoint import secret_name
 from windlass.workloads.job.pod.launch import Launch, make_launch
+from windlass.workloads.job.pod.manifest import cpu_request
 from windlass.workloads.job.pod.manifest import pod as pod_manifest
 from windlass.workloads.job.pod.supporting import objects_of, peer_names, supporting_objects
 
@@ -106,7 +107,7 @@ class PodWriter:
             host = self._host(share.node)
             slots = share.held_cpus or share.cpus
             beside = self.overhead(launch.job, share.node).milli_cpus
-            request = max(1, min(1000 * slots, self._cpu_share(host, slots + share.overhead_cpus) - beside))
+            request = cpu_request(slots, self._cpu_share(host, slots + share.overhead_cpus), beside)
             await self._create(launch.job, pod_manifest(launch, rank, host, request))
 
         for path, body in supporting_objects(launch):
@@ -163,8 +164,8 @@ class PodWriter:
         """A deadline in the past makes the kubelet end a pod, TERM then KILL, and leaves the pod with its log."""
 
         async def stop_pod(pod: Pod) -> None:
-            # While the kubelet waits for a volume or an image it heeds only a deletion, and there is no log yet.
-            if pod.creating or not (keep_logs and pod.bound):
+            # While the kubelet waits for a volume or an image it heeds only a deletion, and the job has no log yet.
+            if pod.may_be_pulling or not (keep_logs and pod.bound):
                 await self.delete(pod)
             elif pod.deadline != 1 and not pod.deleting:
                 try:

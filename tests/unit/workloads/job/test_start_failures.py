@@ -164,3 +164,63 @@ def test_repeats_of_a_warning_count_together_though_their_text_differs():
     assert read_warnings([*events, event("Unhealthy", "probe", 40)]) == {
         "u": ("FailedCreatePodSandBox", "sandbox 2", 25)
     }
+
+
+WAITING, RUNNING = {"waiting": {"reason": "PodInitializing"}}, {"running": {"startedAt": "2027-01-01T00:00:00Z"}}
+DONE, BROKEN = {"terminated": {"exitCode": 0}}, {"terminated": {"exitCode": 1}}
+
+
+def pod_with(**states):
+    """From the state of each container. "agent" is a sidecar."""
+    found = {labels.JOB_UID: "12345678", labels.ATTEMPT: "1", labels.RANK: "0"}
+    inits = [{"name": name} | ({"restartPolicy": "Always"} if name == "agent" else {}) for name in states]
+    *before, own = [{"name": name, "state": state} for name, state in states.items()]
+    body = {
+        "metadata": {"uid": "u", "namespace": "ns", "name": "job-12345678-1-0", "labels": found},
+        "spec": {"initContainers": inits[:-1], "containers": inits[-1:]},
+        "status": {"initContainerStatuses": before, "containerStatuses": [own]},
+    }
+    return read_pod(body, None, NOW)
+
+
+@pytest.mark.parametrize(
+    ("states", "is_deleted"),
+    [
+        ({"job": WAITING}, True),
+        ({"toolbox": DONE, "setup": WAITING, "job": WAITING}, True),
+        ({"toolbox": DONE, "job": WAITING}, True),
+        ({"agent": RUNNING, "job": WAITING}, True),
+        ({"toolbox": DONE, "setup": RUNNING, "job": WAITING}, False),
+        ({"prepare": BROKEN, "job": WAITING}, False),
+        ({"toolbox": DONE, "job": RUNNING}, False),
+    ],
+)
+def test_a_pod_that_may_be_pulling_is_stopped_by_deletion(states, is_deleted):
+    assert pod_with(**states).may_be_pulling == is_deleted
+
+
+KEEP_OFF = "Queued StartFailed, counts, keep off"
+PULL_ELSEWHERE = "Queued ImagePullFailed, counts, keep off"
+
+
+@pytest.mark.parametrize(
+    ("container", "reason", "message", "expected"),
+    [
+        ("agent", "CrashLoopBackOff", "back-off 20s restarting failed container=agent", KEEP_OFF),
+        ("agent", "RunContainerError", 'exec: "x": executable file not found in $PATH', KEEP_OFF),
+        ("agent", "ErrImagePull", PULL + "not found", PULL_ELSEWHERE),
+        ("job", "CreateContainerError", "failed to create containerd container: no space left on device", KEEP_OFF),
+        ("job", "RunContainerError", "error running prestart hook: nvml error: driver not loaded", KEEP_OFF),
+        ("job", "CreateContainerConfigError", 'failed to prepare subPath for volumeMount "a"', KEEP_OFF),
+        ("job", "ErrImagePull", "failed to extract layer: open /var/lib/containerd: permission denied", PULL_ELSEWHERE),
+        ("setup", "ErrImagePull", PULL + 'denied: Permission "download" denied on resource', "Failed ImagePullFailed"),
+        ("job", "RunContainerError", 'exec: "x": executable file not found in $PATH', "Failed StartFailed"),
+        ("job", "CreateContainerError", "failed to generate spec: no command specified", "Failed StartFailed"),
+        ("job", "CreateContainerConfigError", "couldn't find key k in Secret lab/s", "Failed StartFailed"),
+        ("job", "CreateContainerConfigError", 'configmap "c" not found', "Failed StartFailed"),
+    ],
+)
+def test_only_a_fault_of_the_jobs_own_is_final(container, reason, message, expected):
+    states = {container: {"waiting": {"reason": reason, "message": message}}}
+    trouble = pod_with(**states if container == "job" else states | {"job": WAITING}).trouble
+    assert outcome({"trouble": trouble._replace(since=NOW - 25)}) == expected

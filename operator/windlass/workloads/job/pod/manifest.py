@@ -12,7 +12,7 @@ from windlass.workloads.job.pod.launch import Launch
 from windlass.workloads.job.pod.user_names import name_lines
 from windlass.workloads.job.pod.volumes import Storage, file_annotation, ownership, storage_of, template_of
 
-_ANNOTATIONS = {
+ANNOTATIONS = {
     # Karpenter and cluster-autoscaler would otherwise evict a running job in order to remove its node.
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -53,6 +53,11 @@ def pod(launch: Launch, rank: int, host: Host, milli_cpus: int) -> Json:
     }
     metadata = _metadata(launch, rank, template, {} if launch.is_multi_node else start.files)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _given(spec)}
+
+
+def cpu_request(slots: int, for_pod: int, beside: int) -> int:
+    """Thousandths of a CPU for the job's container: what the others leave of the pod's, up to a CPU for each slot."""
+    return max(1, min(1000 * slots, for_pod - beside))
 
 
 def _given(fields: Json) -> Json:
@@ -142,7 +147,7 @@ def _metadata(launch: Launch, rank: int, template: Template, files: dict[str, st
     stored = {file_annotation(path): text for path, text in files.items()}
     return metadata | {
         "labels": (template.labels or {}) | site.labels | metadata["labels"] | place,
-        "annotations": _ANNOTATIONS | (template.annotations or {}) | site.annotations | stored,
+        "annotations": (template.annotations or {}) | ANNOTATIONS | site.annotations | stored,
     }
 
 

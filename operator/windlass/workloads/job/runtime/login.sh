@@ -1,7 +1,8 @@
 # Run by the user's login shell once it has read the profile, or for csh and fish by an sh that it starts.
 # It must work in zsh too, so it splits no words. run.sh has put the program in variables, out of the profile's sight.
 set +eu
-true > /dev/termination-log
+# The profile may have set noclobber.
+true >| /dev/termination-log
 [ -t 0 ] || exec < /dev/null
 set --
 while [ $# -lt $_w_words ]; do
@@ -24,8 +25,9 @@ case :$PATH: in
 esac
 case $PATH in /.windlass/files/bin:*) ;; *) PATH=/.windlass/files/bin:$PATH ;; esac
 
-# A profile that sets TMPDIR from a variable that this site lacks must not leave it empty.
-export PATH TMPDIR="${TMPDIR:-$_w_tmpdir_before}"
+# A profile that sets TMPDIR from a variable that this site lacks must not leave it empty, or at the root.
+case $TMPDIR in *[!/]*) ;; *) TMPDIR=$_w_tmpdir_before ;; esac
+export PATH TMPDIR
 cd "$_w_dir_before"
 unset _w_words _w_path_before _w_tmpdir_before _w_dir_before
 exec "$@"
