@@ -13,7 +13,6 @@ from windlass.scheduler.submission import Accepted
 from windlass.settings import Settings
 from windlass.state import usable_nodes
 from windlass.workloads.job.pod.environment import DEVICE_VARIABLE
-from windlass.workloads.job.pod.manifest import ANNOTATIONS
 from windlass.workloads.job.pod.volumes import ownership, storage_of, template_of
 
 
@@ -30,9 +29,9 @@ def _overruled(cluster: ClusterState, job: Job, queue: str) -> Iterator[str]:
     if not (template := job.spec.template):
         return
     for defaults in (pod_defaults_of(site, queue, pools) for pools in {h.pod_pools for h in site.hosts_of(queue)}):
-        for field, of_site in (("labels", defaults.labels), ("annotations", ANNOTATIONS | defaults.annotations)):
+        for field in ("labels", "annotations"):
             for key, value in (getattr(template, field) or {}).items():
-                if of_site.get(key, value) != value:
+                if getattr(defaults, field).get(key, value) != value:
                     yield f'spec.template.{field}: "{key}" is replaced by the site\'s podDefaults'
         roots = [plain_path(mount["mountPath"]) for mount in defaults.volume_mounts]
         for path in (plain_path(mount.mount_path) for mount in template.volume_mounts):

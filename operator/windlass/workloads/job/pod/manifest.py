@@ -12,7 +12,7 @@ from windlass.workloads.job.pod.launch import Launch
 from windlass.workloads.job.pod.user_names import name_lines
 from windlass.workloads.job.pod.volumes import Storage, file_annotation, ownership, storage_of, template_of
 
-ANNOTATIONS = {
+_ANNOTATIONS = {
     # Karpenter and cluster-autoscaler would otherwise evict a running job in order to remove its node.
     "karpenter.sh/do-not-disrupt": "true",
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
@@ -147,7 +147,7 @@ def _metadata(launch: Launch, rank: int, template: Template, files: dict[str, st
     stored = {file_annotation(path): text for path, text in files.items()}
     return metadata | {
         "labels": (template.labels or {}) | site.labels | metadata["labels"] | place,
-        "annotations": (template.annotations or {}) | ANNOTATIONS | site.annotations | stored,
+        "annotations": _ANNOTATIONS | (template.annotations or {}) | site.annotations | stored,
     }
 
 

@@ -350,11 +350,3 @@ def test_a_dry_run_takes_from_the_jobs_cpu_only_what_has_no_slot(beside, slots, 
 def test_user_and_logname_are_the_name_in_passwd(has_names, name):
     found = variables(submitter=ANN | {"user": "oidc:ann"}, policy={"execution": {"userNames": has_names}})
     assert (found["USER"], found["LOGNAME"]) == (name, name)
-
-
-@pytest.mark.parametrize(("site", "expected"), [({}, "true"), ({"karpenter.sh/do-not-disrupt": "false"}, "false")])
-def test_only_the_site_lets_an_autoscaler_evict_a_job(site, expected):
-    made = launch(template={"annotations": {"karpenter.sh/do-not-disrupt": "false"}})
-    made = made._replace(pod_defaults_by_node={"n1": PodDefaults(annotations=site)})
-    annotations = pod(made, 0, make_host(node("n1"), {"default": pool()}), 1000)["metadata"]["annotations"]
-    assert annotations["karpenter.sh/do-not-disrupt"] == expected
