@@ -75,7 +75,7 @@ def test_a_registry_that_times_out_is_waited_for(real, tmp_path):
 
 
 def test_a_job_is_cancelled_in_the_middle_of_a_pull(real):
-    """A job with a uid begins its pull only after Windlass's own init container has run."""
+    """With a uid, the pull comes after an init container. The kubelet lets it run until it times out."""
     with socket.create_server((real.sandbox.host_address, 0)) as registry:
         registry.settimeout(60)
         image = f"{real.sandbox.host_address}:{registry.getsockname()[1]}/application:1"
@@ -84,7 +84,7 @@ def test_a_job_is_cancelled_in_the_middle_of_a_pull(real):
             wait_for(lambda: "terminated" in str(real.pods("slow")[0]["status"]), "the init container's end")
             real.change("slow", cancel=True)
             real.wait("slow", "Cancelled")
-            wait_for(lambda: not real.pods("slow"), "its pod to go, as a deadline would not stop the pull")
+            wait_for(lambda: not real.pods("slow"), "its pod to go")
 
 
 def test_an_images_own_entrypoint_runs_and_sees_no_gpu_that_it_was_not_given(real, tmp_path):

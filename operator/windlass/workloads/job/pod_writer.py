@@ -164,7 +164,7 @@ class PodWriter:
         """A deadline in the past makes the kubelet end a pod, TERM then KILL, and leaves the pod with its log."""
 
         async def stop_pod(pod: Pod) -> None:
-            # While the kubelet waits for a volume or an image it heeds only a deletion, and the job has no log yet.
+            # A kubelet that waits for a volume heeds only a deletion, and the job has no log to keep yet.
             if pod.may_be_pulling or not (keep_logs and pod.bound):
                 await self.delete(pod)
             elif pod.deadline != 1 and not pod.deleting:
