@@ -80,7 +80,7 @@ class AsyncClient:
         data = None if body is None else orjson.dumps(body)
         accept = _METADATA_ONLY.format("List" if "limit" in (params or ()) else "") if brief else "application/json"
         headers = {"Content-Type": content_type, "Accept": accept}
-        options: Json = {"params": params, "headers": headers, "timeout": aiohttp.ClientTimeout(total=seconds)}
+        options: Json = {"data": data, "params": params, "headers": headers, "timeout": aiohttp.ClientTimeout()}
 
         async def write(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
             self._fence()
@@ -94,7 +94,11 @@ class AsyncClient:
         for attempt in range(1, _TRIES_WHEN_THROTTLED + 1):
             async with self._concurrency:
                 try:
-                    async with self._session.request(method, self.server + path, data=data, **options) as response:
+                    # aiohttp's own time-out swallows a cancellation that comes at the same moment, as after a pause.
+                    async with (
+                        asyncio.timeout(seconds),
+                        self._session.request(method, self.server + path, **options) as response,
+                    ):
                         text = await response.read()
                 except (aiohttp.ClientError, TimeoutError) as error:
                     metrics.API_ERRORS.labels("0").inc()
