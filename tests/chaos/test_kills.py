@@ -36,6 +36,7 @@ def test_at_200_random_moments(rig, dice):
     rounds = 0
     while rig.operator.kills < 200:
         rounds += 1
-        workload.run(rig, f"round{rounds}", members=6)
+        # A gang whose start is interrupted six times in a row backs off for over two minutes.
+        workload.run(rig, f"round{rounds}", members=6, patience=400)
     print(f"{rig.operator.kills} kills in {rounds} rounds, with {len(rig.jobs())} jobs")
     rig.verify()

@@ -136,6 +136,7 @@ def test_a_script_without_a_shebang_runs_in_the_login_shell(ann, python_in_jobs)
     assert (ann.directory / f"STDIN.o{number(job)}").read_text() == "bash here\n"
 
 
+@pytest.mark.clients
 @pytest.mark.parametrize(("example", "jobs"), [("dask_cluster.py", 2), ("parsl_provider.py", 1)])
 def test_a_workflow_tool_computes_and_leaves_no_job_behind(ann, python_in_jobs, example, jobs):
     # Parsl keeps its keys in a directory that only its own user may read.
