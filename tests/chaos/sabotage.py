@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 from windlass.controller.ids import Ids
-from windlass.controller.usage import Meter
+from windlass.controller.usage_ledger import Ledger
 from windlass.state.tracker import Tracker
 from windlass.workloads.job.lifecycle import Attempt
 from windlass.workloads.job.pod_writer import PodWriter
@@ -33,6 +33,11 @@ def _overlook_waiting_jobs(tracker):
             del tracker.cache.jobs[uid]
 
 
+def _charge_from_the_start(ledger, ended):
+    for run in ended:
+        ledger._charge(*run)
+
+
 def _count_from_one(ids):
     ids._next, ids._limit = 1, 10**6
 
@@ -46,5 +51,5 @@ SABOTAGE = {
     ],
     "a Service is never deleted": _replace(PodWriter, "delete_service", _nothing),
     "a new leader counts ids from one": _after_init(Ids, _count_from_one),
-    "a new leader ignores the checkpoint": _after_init(Meter, lambda m: setattr(m._ledger, "_resume_at", lambda _: 0)),
+    "a new leader ignores the checkpoint": _replace(Ledger, "take_over", _charge_from_the_start),
 }

@@ -133,8 +133,8 @@ def test_a_late_copy_of_a_lost_pod_does_not_take_its_place(rig):
     rig.submit("once", rerunnable=False, env=lasts())
     rig.wait("once", "Running")
     rig.operator.proxy.blind()
-    rig.admin.delete(f"{PODS}/{sent[0]['metadata']['name']}", gracePeriodSeconds=0)
-    rig.admin.create(PODS, sent[0])
+    rig.admin.delete(f"{PODS}/{sent[-1]['metadata']['name']}", gracePeriodSeconds=0)  # The first is a dry run.
+    rig.admin.create(PODS, sent[-1])
     rig.operator.proxy.expire_watches()
     rig.wait("once", "Failed", "PodLost", timeout=30)
     rig.verify()
