@@ -5,7 +5,7 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/windlass/__i
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench chaos clients contract stored demo install unit test check format crds image kind lock
+.PHONY: bench chaos slow contract stored demo install unit test check format crds image kind lock
 
 install: $(INSTALLED)
 
@@ -20,12 +20,12 @@ demo: install  ## Starts a sandbox, runs the examples, and ends it. KEEP=1 leave
 unit: install  ## The pure logic alone: no cluster, no root
 	$(BIN)/pytest -q tests/unit
 
-test: install  ## All but `clients` and most of `chaos`. The end-to-end tests need root
-	$(BIN)/pytest -q --durations=10 -m 'not clients' tests/unit tests/compatibility tests/integration tests/e2e
+test: install  ## All but `slow` and most of `chaos`. The end-to-end tests need root
+	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/unit tests/compatibility tests/integration tests/e2e
 	$(BIN)/pytest -q -m quick tests/chaos
 
-clients: install  ## Four versions of MPI, Dask, Parsl and batchspawner on real nodes. Needs root
-	$(BIN)/pytest -q -m clients tests/e2e
+slow: install  ## Other projects' clients, the built wheel and the longest runs. Needs root
+	$(BIN)/pytest -q -m slow tests/integration tests/e2e
 
 chaos: install  ## Faults against a real API server. CHAOS_SEED=2 chooses others. The tests on real nodes need root
 	$(BIN)/pytest -q -rP --show-capture=stdout --durations=10 tests/chaos

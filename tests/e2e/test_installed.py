@@ -20,6 +20,7 @@ def run(*argv, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_built_wheel_runs_a_multi_node_job(tmp_path):
     run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")

@@ -11,7 +11,7 @@ UID = 4321
 EXAMPLE = Path(__file__).parents[2] / "examples/mpi.yaml"
 
 
-@pytest.mark.clients
+@pytest.mark.slow
 @pytest.mark.parametrize("mpi", ["openmpi", "openmpi4", "mpich", "mpich5"])
 def test_an_allreduce_has_a_rank_on_every_slot(real, hpc_image, mpi):
     ann = real.user("ann", [f"windlass:uid:{UID}"])

@@ -75,6 +75,7 @@ def test_awkward_text_stays_text(ann):
     assert ann.states(job) == {job: "C"}
 
 
+@pytest.mark.slow
 def test_an_array_keeps_its_throttle_and_comes_before_the_job_that_depends_on_it(ann):
     admin, path = ann.windlass.admin, Job.path(namespace="default")
     version = admin.get(path, limit=1)["metadata"]["resourceVersion"]
@@ -136,7 +137,7 @@ def test_a_script_without_a_shebang_runs_in_the_login_shell(ann, python_in_jobs)
     assert (ann.directory / f"STDIN.o{number(job)}").read_text() == "bash here\n"
 
 
-@pytest.mark.clients
+@pytest.mark.slow
 @pytest.mark.parametrize(("example", "jobs"), [("dask_cluster.py", 2), ("parsl_provider.py", 1)])
 def test_a_workflow_tool_computes_and_leaves_no_job_behind(ann, python_in_jobs, example, jobs):
     # Parsl keeps its keys in a directory that only its own user may read.

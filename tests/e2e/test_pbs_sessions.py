@@ -25,7 +25,7 @@ def answer(address):
         return None
 
 
-@pytest.mark.clients
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["TorqueSpawner", "PBSSpawner"])
 def test_batchspawner_reaches_its_server_and_stops_it(real, monkeypatch, kind):
     import batchspawner

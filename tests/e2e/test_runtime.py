@@ -200,6 +200,7 @@ def test_an_image_needs_no_shell_and_a_namespace_may_be_restricted(real, tmp_pat
         assert real.sandbox.kubectl("logs", "-n", "restricted", pods[0]).split() == pods
 
 
+@pytest.mark.slow
 def test_the_exit_code_of_a_trap_is_never_lost(real, hpc_image):
     """Whether the script ends before run.sh's own trap has is a race, so it is run 200 times with each shell."""
     repeat = """

@@ -30,14 +30,17 @@ def test_easy():
     assert figures["maxWaitSeconds"] == LONGEST_EASY_WAIT
 
 
+@pytest.mark.slow
 def test_perfect_estimates():
     assert replay("--perfect-estimates")["meanBoundedSlowdown"] == pytest.approx(71.72, abs=0.05)
 
 
+@pytest.mark.slow
 def test_shortest_first():
     assert replay("--backfill-order", "shortest-first")["meanBoundedSlowdown"] == pytest.approx(69.4, abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_responsive_policy_shortens_waits_without_starving_a_job():
     figures = replay("-f", str(ROOT / "examples" / "policies" / "responsive.yaml"))
     assert figures["meanBoundedSlowdown"] <= 52
