@@ -1,7 +1,6 @@
 """What a user could start right now, and for how long."""
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from windlass.api.job import Resources
 from windlass.api.template import Template
 from windlass.client.hidden import Hidden, hidden_from
 from windlass.client.jobs import jobs_path
-from windlass.client.view import View
+from windlass.client.view import View, time_limit
 from windlass.kube.client import Client
 from windlass.kube.errors import ApiError
 from windlass.policy import identity, routing
@@ -187,17 +186,12 @@ def find_gaps(view: View, question: Question, objection: Objection | None = None
         most=idle_cpus(site, queues) // (each or 1) if hidden else math.inf,
         shortest=question.walltime,
     )
-    search = GapSearch(view.tracker.state, view.now, lambda: time_limit(site.policy.backfill.time_budget))
+    search = GapSearch(view.tracker.state, view.now, view.timer())
     gaps, is_cut_short = _collect(search, trials)
     if objection and any(objection(question.spec(gap.size, gap.walltime)) for gap in gaps):
         submissions.objection = objection
         gaps, is_cut_short = _collect(search, trials)
     return Answer(gaps, "" if gaps else search.why_none(trials), hidden, is_cut_short)
-
-
-def time_limit(seconds: float) -> Callable[[], bool]:
-    deadline = time.monotonic() + seconds
-    return lambda: time.monotonic() < deadline
 
 
 def _collect(search: GapSearch, trials: Trials) -> tuple[list[Gap], bool]:

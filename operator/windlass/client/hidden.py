@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from windlass.client.queues import top_level
 from windlass.client.view import View
 from windlass.policy.refusal import counted
 from windlass.state.summary import MOST_NODES_LISTED, queue_statuses
@@ -26,7 +27,7 @@ def hidden_from(view: View) -> Hidden:
     if view.complete:
         return Hidden()
     site, seen = view.site, queue_statuses(view.tracker.state, view.tracker.census)
-    tops = [(queue.status, seen[name]) for name, queue in site.queues.items() if queue.spec.parent not in site.queues]
+    tops = [(queue.status, seen[queue.name]) for queue in top_level(site.queues)]
     return Hidden(
         running=sum(max(0, stored.running - own.running) for stored, own in tops),
         waiting=sum(max(0, stored.queued - own.queued) for stored, own in tops),

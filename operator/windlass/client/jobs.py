@@ -102,8 +102,10 @@ class Jobs:
 
     @cached_property
     def caller(self) -> str:
-        """The user that admission takes the caller for. Inside a job, that is the job's owner."""
-        user = self.client.user_info()
+        return self.person_behind(self.client.user_info())
+
+    def person_behind(self, user: Json) -> str:
+        """The user that admission takes a credential for. Inside a job, that is the job's owner."""
         name, extra = user["username"], user.get("extra") or {}
         if name.startswith("system:serviceaccount:") and (pods := extra.get(_POD_EXTRA)):
             name = if_allowed(lambda: self._owner_of_pod(name.split(":")[2], pods[0])) or name

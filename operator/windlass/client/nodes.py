@@ -74,7 +74,7 @@ def report_nodes(view: View, names: Collection[str] | None = None) -> Iterator[N
     for position, host in enumerate(state.hosts):  # The site's may be older, in a view that is kept current.
         if not host.exists or (names is not None and host.name not in names):
             continue
-        held, taken = _held(state, position), _taken(state, position)
+        held, taken = _held(state, position), taken_by_other_pods(state, position)
         pods = (pod for pod in view.tracker.cache.pods_on.get(host.name, {}).values() if view.shows(pod.namespace))
         yield NodeReport(
             name=host.name,
@@ -96,7 +96,7 @@ def _held(state: State, position: int) -> Room:
     return reduce(plus, (room for _, room in state.jobs_on(position).values()), state.catalog.no_room)
 
 
-def _taken(state: State, position: int) -> Room:
+def taken_by_other_pods(state: State, position: int) -> Room:
     host, foreign = state.hosts[position], state.foreign.get(position)
     return minus(host.room, host._replace(unavailable="").room_beside(foreign)) if foreign else state.catalog.no_room
 
@@ -112,6 +112,6 @@ def node_state(state: State, position: int) -> NodeState:
         return "Down"
     if _is_offline(host):
         return "Draining" if has_jobs else "Drained"
-    if _held(state, position)[CPUS] + _taken(state, position)[CPUS] >= host.room[CPUS]:
+    if _held(state, position)[CPUS] + taken_by_other_pods(state, position)[CPUS] >= host.room[CPUS]:
         return "Busy"
     return "Running" if has_jobs else "Idle"

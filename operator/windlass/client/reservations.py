@@ -1,7 +1,6 @@
 """All that holds nodes now or later: running jobs, the bookings of blocked jobs, and Reservations."""
 
 import math
-import time
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -42,8 +41,8 @@ def _running(view: View) -> Iterator[Hold]:
 
 
 def _booked(view: View) -> Iterator[Hold]:
-    state, deadline = view.tracker.state, time.monotonic() + view.site.policy.backfill.time_budget
-    for key, booking in schedule(state, view.now, has_time=lambda: time.monotonic() < deadline).bookings.items():
+    state, timer = view.tracker.state, view.timer()
+    for key, booking in schedule(state, view.now, has_time=timer()).bookings.items():
         if booking.shares and (found := state.waiting(key)):
             start = booking.start + START_ALLOWANCE if booking.start < NEVER else math.inf
             end = start + (found[0].demand.walltime or math.inf)

@@ -17,7 +17,7 @@ from windlass.api.units import LONGEST_DURATION
 from windlass.client import backfill
 from windlass.client.explain import DEEPEST_FORECAST, STARTING, Outlook, outlook, with_forecast
 from windlass.client.hidden import hidden_from
-from windlass.client.view import View
+from windlass.client.view import View, time_limit
 from windlass.policy import routing
 from windlass.policy.refusal import Refusal, counted
 from windlass.policy.site import Site
@@ -25,7 +25,6 @@ from windlass.scheduler import reasons
 from windlass.scheduler.gaps import TRIAL, GapSearch, on_trial, shorter_walltime
 from windlass.scheduler.jobs import Demand
 from windlass.scheduler.submission import Accepted, Ask, QueueRules
-from windlass.scheduler.time_budget import Timer
 from windlass.state.volumes import UNAVAILABLE
 from windlass.workloads.job.packs.terms import next_packing
 
@@ -147,7 +146,7 @@ class Trial:
     ) -> None:
         self._job, self._admission, self._any_image = job, admission, any_image
         self._turns = _Turns(open_view)
-        self._has_time = backfill.time_limit(patience)
+        self._has_time = time_limit(patience)
 
     def verdicts(self, queues: Sequence[str]) -> list[Verdict]:
         """The first queue is always tried, and the rest while there is time."""
@@ -211,17 +210,13 @@ class Trial:
         packing = next_packing(self._job, final, state, (), view.now)
         return replace(demand, walltime=packing.walltime) if packing and packing.walltime else demand
 
-    def _timer(self, view: View) -> Timer:
-        """Each cycle has the time that the operator's has, or it might not book what that one would."""
-        return lambda: backfill.time_limit(min(view.site.policy.backfill.time_budget, PATIENCE))
-
     def _outlook(self, view: View, queue: str, admitted: _Admitted) -> Outlook:
         try:
             demand = self._demand(view, admitted)
         except Refusal as refusal:
             return Outlook(refusal.reason, refusal.message)
         with on_trial(view.tracker.state, demand, view.now) as bucket:
-            found = outlook(view, TRIAL, bucket, self._timer(view), DEEPEST_FORECAST)
+            found = outlook(view, TRIAL, bucket, view.timer(PATIENCE), DEEPEST_FORECAST)
         if hidden := hidden_from(view):
             return _with_hidden_jobs(view, demand, found, hidden.describe())
         if not found.can_forecast:
@@ -232,7 +227,7 @@ class Trial:
         except Refusal:
             return found  # The site has changed meanwhile.
         with on_trial(view.tracker.state, demand, view.now) as bucket:
-            return with_forecast(view, TRIAL, bucket, found, self._timer(view))
+            return with_forecast(view, TRIAL, bucket, found, view.timer(PATIENCE))
 
     def _dry_run(self, queue: str, walltime: int | None, admitted: _Admitted) -> tuple[str, ...]:
         self._turns.close()
@@ -264,7 +259,7 @@ class Trial:
                 demand = self._demand(view, admitted := self._admit(view, queue, walltime))
             except Refusal:
                 return False
-            if GapSearch(view.tracker.state, view.now, self._timer(view)).starts(demand):
+            if GapSearch(view.tracker.state, view.now, view.timer(PATIENCE)).starts(demand):
                 started[walltime] = admitted, demand
             return walltime in started
 
@@ -273,7 +268,7 @@ class Trial:
             state, beside = view.tracker.state, (demand.walltime or 0) - walltime  # A pack's pod runs for longer.
             if not (self._has_time() and demand.credentials.queue in view.site.queues):
                 return []
-            search = GapSearch(state, view.now, self._timer(view))
+            search = GapSearch(state, view.now, view.timer(PATIENCE))
             return [closing - beside for closing in search.closings(state.make_bucket(demand))]
 
         walltime = shorter_walltime(starts, bounds, closings, below)

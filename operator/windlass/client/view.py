@@ -1,7 +1,8 @@
 """A cluster as one command sees it: read once, through the same cache and tracker as the operator."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,6 +27,7 @@ from windlass.policy.device_faults import MISSING_EXTRA, UNREADABLE
 from windlass.policy.site import Site
 from windlass.policy.usage import Usage
 from windlass.scheduler.state import State
+from windlass.scheduler.time_budget import Timer
 from windlass.state import namespaces, volumes
 from windlass.state.cache import CONFIGURATION, JOBS, NODES, PATHS, PODS, Cache
 from windlass.state.devices import objects as dra
@@ -36,6 +38,12 @@ from windlass.workloads.pods.groups import key_of_job, key_of_pod
 from windlass.workloads.pods.observer import PodsObserver
 
 Observers = tuple[Observer, PodsObserver]  # One for each kind of workload.
+
+
+def time_limit(seconds: float) -> Callable[[], bool]:
+    """Returns a test of whether any of that time is left."""
+    deadline = time.monotonic() + seconds
+    return lambda: time.monotonic() < deadline
 
 
 class View(NamedTuple):
@@ -51,6 +59,10 @@ class View(NamedTuple):
 
     def shows(self, namespace: str) -> bool:
         return self.namespaces is None or namespace in self.namespaces
+
+    def timer(self, most: float = math.inf) -> Timer:
+        """Gives each cycle the time that the operator's has, or it might not book what that one would."""
+        return partial(time_limit, min(self.site.policy.backfill.time_budget, most))
 
     @property
     def site(self) -> Site:

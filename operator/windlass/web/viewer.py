@@ -13,7 +13,7 @@ from windlass.api import API_VERSION, GROUP
 from windlass.api.access import Submitter
 from windlass.client.jobs import NO_NAME, Jobs
 from windlass.client.view import View
-from windlass.kube.client import Client
+from windlass.kube.client import Client, Json
 from windlass.kube.errors import ApiError, if_allowed
 from windlass.policy.identity import from_credential
 from windlass.policy.refusal import Refusal
@@ -51,19 +51,27 @@ class Viewer:
                 self._remembered[key] = kept
         return kept[0]
 
+    def _identity(self) -> tuple[str, Json]:
+        """Raises if the cluster does not take their credential."""
+
+        def ask() -> tuple[str, Json]:
+            user = self.client.user_info()
+            return Jobs(self.client).person_behind(user), user
+
+        return self.remember("identity", ask)
+
     @property
     def name(self) -> str:
-        """Raises if the cluster does not take their credential."""
-        return self.remember("name", lambda: Jobs(self.client).caller)
+        return self._identity()[0]
 
     @property
     def submitter(self) -> Submitter:
         """With their groups and submit host, as access lists see them."""
-        user = self.remember("user", self.client.user_info)
+        name, user = self._identity()
         try:
             return from_credential(user["username"], user.get("groups") or (), user.get("extra") or {})
         except (Refusal, ValidationError):  # They can submit nothing, but may still look.
-            return Submitter.model_construct(user=self.name)
+            return Submitter.model_construct(user=name)
 
     @property
     def home(self) -> str:

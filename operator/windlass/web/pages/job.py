@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +10,6 @@ from pydantic import ValidationError
 from windlass.api.history import Attempt
 from windlass.api.job_status import EarlierAttempt, JobStatus
 from windlass.api.units import parse_time
-from windlass.client.backfill import time_limit
 from windlass.client.efficiency import efficiency_of
 from windlass.client.explain import Explanation, explain
 from windlass.client.history import History, HistoryOff
@@ -24,6 +22,7 @@ from windlass.pbs.attributes import as_option, resource_list, walltime
 from windlass.state.cache import JOBS
 from windlass.web.job_list import STATES, JobList, Progress, Row, short_id, state_of
 from windlass.web.job_log import read_log
+from windlass.web.plan.snapshot import CYCLE_SECONDS
 from windlass.web.subject import Subject, find
 from windlass.web.visit import Page, Redirect, Visit
 
@@ -31,7 +30,6 @@ T = TypeVar("T")
 
 _MEMBERS_ON_A_PAGE = 25
 _MOST_EVENTS, _MOST_LINKS = 30, 50
-_CYCLE_SECONDS = 2  # How long a cycle may look for bookings, since nobody else gets a view meanwhile.
 _ACTIONS = ("hold", "release", "cancel")
 
 
@@ -91,8 +89,7 @@ def _explanation(visit: Visit, job: JobView) -> Explanation | None:
         # The mirror may be a moment behind what the viewer has just read or changed.
         known = view.jobs.get(job.uid) if job.uid in view.tracker.assessments else None
         is_current = known and known.metadata.generation == job.metadata["generation"]
-        timer = partial(time_limit, min(view.site.policy.backfill.time_budget, _CYCLE_SECONDS))
-        return explain(view, known, timer) if known and is_current else None
+        return explain(view, known, view.timer(CYCLE_SECONDS)) if known and is_current else None
 
 
 def _dependencies(visit: Visit, job: JobView) -> dict[str, object]:

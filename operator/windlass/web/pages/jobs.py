@@ -2,6 +2,7 @@
 
 from windlass.api.nodepool import NodePool
 from windlass.api.queue import Queue
+from windlass.client.queues import top_level
 from windlass.state.cache import JOBS
 from windlass.web.job_list import STATES, Filter
 from windlass.web.visit import Page, Visit
@@ -15,8 +16,7 @@ def _use(visit: Visit) -> dict[str, object]:
     if not all(visit.viewer.may_list(kind.plural) for kind in (NodePool, Queue)):
         return {"pools": None}
     pools = sorted(visit.mirror.stored(NodePool).values(), key=lambda pool: -pool.status.cpus)
-    queues = visit.mirror.stored(Queue)
-    tops = [queue.status for queue in queues.values() if queue.spec.parent not in queues]
+    tops = [queue.status for queue in top_level(visit.mirror.stored(Queue))]
     return {
         "pools": pools[:_MOST_POOLS],
         "more_pools": len(pools[_MOST_POOLS:]),

@@ -1,7 +1,6 @@
 """What holds each node from now on, as one run of the cycle has it. It is a copy, which all viewers share."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,8 @@ from typing import Literal, NamedTuple
 
 from windlass.api.policy import BackfillPolicy
 from windlass.api.reservation import ReservationSpec
+from windlass.client.nodes import taken_by_other_pods
+from windlass.client.view import time_limit
 from windlass.policy import reservations
 from windlass.policy.catalog import Room
 from windlass.policy.hosts import Host
@@ -21,7 +22,7 @@ from windlass.scheduler.plan import CONSERVATIVE_DEPTH
 from windlass.scheduler.profile import Profile, make_profile, minus
 from windlass.scheduler.state import State
 
-_MOST_SECONDS = 2  # How long a cycle may look for bookings, since nobody else gets a view meanwhile.
+CYCLE_SECONDS = 2  # How long a cycle may look for bookings, since nobody else gets a view meanwhile.
 
 
 class Reach(NamedTuple):
@@ -31,7 +32,7 @@ class Reach(NamedTuple):
     seconds: float
 
 
-NEAR, FAR = Reach(50, 0.5), Reach(CONSERVATIVE_DEPTH, _MOST_SECONDS)
+NEAR, FAR = Reach(50, 0.5), Reach(CONSERVATIVE_DEPTH, CYCLE_SECONDS)
 
 
 class JobName(NamedTuple):
@@ -102,11 +103,6 @@ def _known(moment: float) -> float:
     return moment if moment < NEVER else math.inf
 
 
-def _cycle(state: State, now: float, seconds: float, backfill: BackfillPolicy | None = None) -> Decisions:
-    deadline = time.monotonic() + seconds
-    return schedule(state, now, backfill=backfill, has_time=lambda: time.monotonic() < deadline)
-
-
 def _coming(
     state: State, now: float, decisions: Decisions, name_of: Callable[[str], JobName], reach: Reach
 ) -> Iterator[Hold]:
@@ -115,7 +111,9 @@ def _coming(
     bookings, started = decisions.bookings, {start.job.key for start in decisions.starts}
     backfill = state.site.policy.backfill
     if decisions.waits and (backfill.mode != "Conservative" or (backfill.depth or CONSERVATIVE_DEPTH) < reach.depth):
-        deeper = _cycle(state, now, reach.seconds, BackfillPolicy(depth=reach.depth)).bookings
+        deeper = schedule(
+            state, now, backfill=BackfillPolicy(depth=reach.depth), has_time=time_limit(reach.seconds)
+        ).bookings
         bookings = {key: each for key, each in deeper.items() if each.shares and each.start < NEVER} | bookings
     for key, (why, start, shares) in bookings.items():
         if key in started or not (found := state.waiting(key)) or not (shares or state.is_possible(found[0])):
@@ -138,16 +136,14 @@ def take_snapshot(
         for key, job in state.running.items()
     }
     for position, host in enumerate(state.hosts):
-        taken = site.catalog.no_room
-        if foreign := state.foreign.get(position):
-            taken = minus(host.room, host._replace(unavailable="").room_beside(foreign))
-        nodes.append(Node(host, taken, [(running[key], room) for key, (_, room) in state.jobs_on(position).items()]))
+        held = [(running[key], room) for key, (_, room) in state.jobs_on(position).items()]
+        nodes.append(Node(host, taken_by_other_pods(state, position), held))
     nodes.sort(key=lambda node: (not node.host.exists, sorted(node.host.pools)))
     by_name = {node.host.name: node for node in nodes}
 
     coming, unplanned = list[Hold](), 0
     if is_whole:
-        decisions = _cycle(state, now, min(site.policy.backfill.time_budget, _MOST_SECONDS))
+        decisions = schedule(state, now, has_time=time_limit(min(site.policy.backfill.time_budget, CYCLE_SECONDS)))
         coming, unplanned = list(_coming(state, now, decisions, name_of, reach)), decisions.unplanned
     for hold in coming:
         for share in hold.shares if hold.kind != "forecast" and hold.start < math.inf else ():
