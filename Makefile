@@ -36,7 +36,7 @@ slow: install  ## Other projects' clients, the built wheel and the longest runs.
 
 oldest: install  ## The integration and Helm tests on the oldest Kubernetes that Windlass claims, with Helm 3. Needs root
 	TEST_KUBERNETES=1.31.4 $(BIN)/pytest -q -m 'not slow' tests/integration
-	TEST_KUBERNETES=1.31.4 $(BIN)/pytest -q tests/integration/test_own_certificate.py tests/e2e/test_helm*.py
+	TEST_KUBERNETES=1.31.4 $(BIN)/pytest -q tests/integration/test_own_certificate.py tests/e2e/helm tests/e2e/test_helm_*.py
 
 chaos: install  ## Faults against a real API server. CHAOS_SEED=2 chooses others. The tests on real nodes need root
 	$(BIN)/pytest -q -rP --show-capture=stdout --durations=10 tests/chaos
