@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -67,10 +67,25 @@ def version() -> None:
     print(__version__)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        version()
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """An HPC batch scheduler for Kubernetes."""
+
+
 def make_app(subcommands: Iterable[str] = _SUBCOMMANDS) -> typer.Typer:
     app = typer.Typer(
         cls=_Commands,
-        help="An HPC batch scheduler for Kubernetes.",
+        callback=_options,
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
