@@ -36,14 +36,19 @@ def blaming(option: Option) -> Iterator[None]:
         raise option.refusal(str(error)) from None
 
 
-def read_options(words: Sequence[Word], known: str, line: str = "") -> tuple[list[Option], list[str]]:
-    """Options and operands, in any order. `known` is as for getopt: a letter, with a colon if it takes a value."""
+def read_options(
+    words: Sequence[Word], known: str, line: str = "", *, has_negatives: bool = False
+) -> tuple[list[Option], list[str]]:
+    """Options and operands, in any order. `known` is as for getopt: a letter, with a colon if it takes a value.
+
+    With `has_negatives`, a word such as -5 is an operand.
+    """
     options, operands = [], []
     rest = iter(words)
     for word in rest:
         if word.text == "--":
             operands += [word.text for word in rest]
-        elif word.text.startswith("-") and word.text != "-":
+        elif word.text.startswith("-") and word.text != "-" and not (has_negatives and word.text[1].isdigit()):
             for position, flag in enumerate(word.text[1:], 2):
                 if not flag.isalnum() or flag not in known:
                     raise _misuse(f"there is no option {shown(word.text if flag == '-' else '-' + flag)}", line)
@@ -63,8 +68,10 @@ def read_options(words: Sequence[Word], known: str, line: str = "") -> tuple[lis
     return options, operands
 
 
-def read_arguments(arguments: Sequence[str], known: str) -> tuple[list[Option], list[str]]:
-    return read_options([Word(text, text) for text in arguments], known)
+def read_arguments(
+    arguments: Sequence[str], known: str, *, has_negatives: bool = False
+) -> tuple[list[Option], list[str]]:
+    return read_options([Word(text, text) for text in arguments], known, has_negatives=has_negatives)
 
 
 def latest(options: Iterable[Option]) -> dict[str, Option]:

@@ -6,7 +6,7 @@ from windlass.client import overrides
 from windlass.client.job_view import JobView
 from windlass.pbs.batch import Batch, Target, bad_state, changeable, named_jobs, read_operands, singly
 from windlass.pbs.command import USAGE, PbsError, command, report, shown, warn
-from windlass.pbs.options import Option, latest
+from windlass.pbs.options import Option, latest, read_arguments
 from windlass.pbs.server import Server
 
 _START_PATIENCE = 5
@@ -105,12 +105,10 @@ usage: setspri [-r] [-m note] priority job_id...
 Boosts jobs' priority. With -r, by that many points, which may be negative. Without, by that many billion, from 1 to
 1000. 0 takes a boost back. For managers; -m goes into the job's record.""")
 def setspri(arguments: list[str]) -> int:
-    # A negative number is no flag.
-    negative = [word for word in arguments if re.fullmatch(r"-[0-9]+", word)][:1]
-    options, operands = read_operands([word for word in arguments if word not in negative], "m:r")
-    given, (priority, *operands) = latest(options), [*negative, *operands]
-    if not operands:
+    options, operands = read_arguments(arguments, "m:r", has_negatives=True)
+    if len(operands) < 2:
         raise PbsError("give a priority and at least one job", USAGE)
+    given, (priority, *operands) = latest(options), operands
     points, batch = parse_points(priority, is_relative="r" in given), Batch(Server.connect())
     jobs = named_jobs(batch.find(operands))
     batch.run(singly(jobs), lambda job: overrides.boost(batch.server.jobs, changeable(job), points, _note(given)))

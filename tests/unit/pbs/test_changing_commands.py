@@ -80,6 +80,20 @@ def test_qrun_refuses_what_is_no_list_of_nodes(text):
         parse_hosts(Option("H", text))
 
 
+@pytest.mark.parametrize(
+    ("line", "note", "operands"),
+    [
+        ("-r -5 12", None, ["-5", "12"]),
+        ("-r -m -5 100 12", "-5", ["100", "12"]),
+        ("-rm -5 -5 12", "-5", ["-5", "12"]),
+        ("-r -1.5 12", None, ["-1.5", "12"]),
+    ],
+)
+def test_a_negative_priority_is_no_flag_and_a_note_is_no_priority(line, note, operands):
+    options, found = read_arguments(line.split(), "m:r", has_negatives=True)
+    assert ({option.flag: option.value for option in options}.get("m"), found) == (note, operands)
+
+
 def test_setspri_takes_points_or_a_system_priority():
     assert [parse_points(text, is_relative=True) for text in ("-500", "+7", "0")] == [-500, 7, 0]
     assert [parse_points(text, is_relative=False) for text in ("0", "1000")] == [0, 10**12]
