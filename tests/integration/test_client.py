@@ -24,6 +24,15 @@ def test_a_job_is_found_by_its_name_or_its_id_and_cancelled(simulated):
     assert jobs.wait(job, lambda job: job.finished, 60).phase == "Cancelled"
 
 
+def test_a_member_that_has_not_been_made_is_not_called_unknown(simulated):
+    simulated.submit("sweep", array={"indices": "1-9"}, hold=True)
+    number = simulated.wait("sweep", "Held")["id"]
+    for command in ("logs", "explain", "shell"):
+        complaint = simulated.run("windlass", command, f"{number}[7]").stderr
+        assert f"member {number}[7] has no Job of its own yet: it waits with its array" in complaint
+    assert "there is no job" in simulated.run("windlass", "logs", f"{number}[10]").stderr
+
+
 def test_a_wait_ends_at_its_time_out_or_with_the_job(simulated):
     jobs = Jobs(simulated.user("ann"))
     job = jobs.submit(manifest("Job", "held", command=["true"], hold=True))

@@ -101,6 +101,9 @@ class Lookup:
         job = tree.pick(job_id.member) if job_id and (tree := self.tree(job_id.number)) else None
         if job and (job.stored or job.pack):
             return job
+        if job and not job.finished:
+            waits = f"it waits with its array, so see `windlass explain {job.number}`"
+            raise ApiError(409, f"member {job.number}[{job.index}] has no Job of its own yet: {waits}")
         raise _not_found(reference, self._jobs.namespace)
 
 
