@@ -1,9 +1,10 @@
-"""The web view on a cluster with more than Windlass's own plain jobs: DRA devices, and other people's queued pods."""
+"""The web view on a cluster with more than Windlass's own plain jobs: DRA devices, others' pods, an autoscaler."""
 
 import pytest
 
 from tests.support import web
 from tests.support.devices import of_driver, slice_spec
+from tests.support.elastic import autoscaled
 from tests.support.kubernetes import needs_kubernetes
 from tests.support.managed import batch_job
 from tests.support.windlass import lasts
@@ -42,3 +43,13 @@ def test_a_queued_batch_job_is_explained_to_a_member_of_its_namespace(simulated,
         simulated.change("wide", cancel=True)
         server.wait(page, "Running", "Nodes 1 node")
         server.wait("plan", "train")
+
+
+def test_a_pool_whose_nodes_do_not_come_says_when_it_asks_again(simulated, site_web):
+    viewer = site_web.as_viewer(web.account(simulated, "waits-for-nodes")[1])
+    with autoscaled(simulated) as cloud:
+        cloud.set(capacity_cloud=0)
+        cloud.add_pool(elastic={"bootTimeout": "5s"})
+        simulated.submit("gang", queue="cloud", resources={"nodes": 3, "ppn": 8}, walltime="10m")
+        viewer.wait("nodes", "Its new nodes did not come, so it asks again in", "within 5s", pool="cloud")
+        viewer.wait("jobs/default/gang", "NoCapacity")

@@ -115,6 +115,23 @@ def test_a_user_looks_through_queues_nodes_shares_and_history(simulated, history
     history.restart()
 
 
+@pytest.mark.slow
+def test_history_pages_back_through_every_attempt(simulated, history, site_web, browser):
+    simulated.submit("sweep", array={"indices": "1-60", "membersPerPod": 60}, env=lasts(0))
+    history.wait("sweep")
+    with site_web.as_viewer(web.account(simulated, "looks-back")[1]).open(browser) as page:
+        page.get_by_role("link", name="History").click()
+        ids = page.locator("#past td[data-label=Id]")
+        expect(ids).to_have_count(50)
+        latest = ids.all_inner_texts()
+        page.get_by_role("link", name="Older").click()
+        expect(ids).to_have_count(10)
+        assert len({*latest, *ids.all_inner_texts()}) == 60
+        expect(page.get_by_role("link", name="Older")).to_have_count(0)
+        page.get_by_role("link", name="Latest").click()
+        expect(ids).to_have_text(latest)
+
+
 def test_usage_and_nodes_name_nothing_of_another_namespace(simulated, site_web, store_usage):
     hidden = private_namespace(simulated, "unseen-lab", ("User", "unseen-user"))
     theirs = {"namespace": hidden, "user": "unseen-user", "group": "unseen-group", "account": "unseen-account"}
