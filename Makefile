@@ -6,7 +6,7 @@ TAG ?= v$(VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench chaos slow oldest contract stored demo install unit test test-simulated test-real check format crds dist image kind lock
+.PHONY: bench chaos slow oldest contract stored demo install unit test test-simulated test-real test-faults check format crds dist image kind lock
 
 install: $(INSTALLED)
 
@@ -21,15 +21,17 @@ demo: install  ## Starts a sandbox, runs the examples, and leaves it busy for th
 unit: install  ## The pure logic alone: no cluster, no root
 	$(BIN)/pytest -q tests/unit
 
-test: install  ## All but `slow` and most of `chaos`. The halves run side by side, since each mostly waits for a cluster
-	$(MAKE) --jobs=2 --keep-going --output-sync=line test-simulated test-real
+test: install  ## All but `slow` and most of `chaos`. Two parts run side by side, since each often waits for a cluster
+	$(MAKE) --jobs=2 --keep-going --output-sync=line test-simulated test-real test-faults
 
 test-simulated: install
 	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/unit tests/compatibility tests/integration
-	$(BIN)/pytest -q -m quick tests/chaos
 
 test-real: install  ## Needs root
 	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/e2e
+
+test-faults: install
+	$(BIN)/pytest -q -m quick tests/chaos
 
 slow: install  ## Other projects' clients, the built wheel and the longest runs. Needs root
 	$(BIN)/pytest -q -m slow tests/integration tests/e2e

@@ -2,6 +2,8 @@
 
 import socket
 
+import pytest
+
 from tests.support import images
 from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, other_pod, refusal
@@ -39,6 +41,7 @@ def test_an_infeasible_resize_takes_no_room(real):
     assert real.wait("beside", "Succeeded", timeout=30)["attempt"] == 1
 
 
+@pytest.mark.slow
 def test_a_drained_job_gets_the_time_that_it_asked_for(real):
     real.apply("SchedulingPolicy", execution={"killDelay": 1, "maxKillDelay": "30s"})
     assert "spec.execution.maxKillDelay is 30s" in refusal(lambda: real.submit("greedy", killDelay=31))
@@ -58,6 +61,7 @@ def test_a_drained_job_gets_the_time_that_it_asked_for(real):
         real.sandbox.kubectl("uncordon", node)
 
 
+@pytest.mark.slow
 def test_a_registry_that_times_out_is_waited_for(real, tmp_path):
     real.apply("SchedulingPolicy", execution={"imageTimeout": 1})
     # It takes connections and never answers.

@@ -1,10 +1,13 @@
 """qrerun and a longer walltime on real kubelets."""
 
+import pytest
+
 from tests.support.pbs import Login
 from tests.support.waiting import wait_for
 from windlass.api.units import parse_time
 
 
+@pytest.mark.slow
 def test_a_job_outlives_twice_its_walltime_and_another_is_run_again(real):
     admin = Login(real, "admin", real.sandbox.shared, real.sandbox.kubeconfig)
     ann, marks = real.user("ann"), real.sandbox.shared / "rerun-marks"

@@ -134,6 +134,7 @@ def test_a_queues_maximum_bounds_the_pod_and_each_member_still_gets_its_walltime
     assert (real.status("sweep-pack-1")["walltime"], lines(work / "ran")) == ("12s", ["1", "2", "3", "4"])
 
 
+@pytest.mark.slow
 def test_a_sidecar_outlives_each_member_and_a_flood_of_output_loses_none(real, work):
     script = "sleep 100 & [ $PBS_ARRAYID != 2 ] || yes '[windlass 0] end 2 1 e0' | head -c 30000000; exit $PBS_ARRAYID"
     shared = [("/spec/containers/0", sidecar()), ("/spec/shareProcessNamespace", True)]

@@ -3,11 +3,14 @@
 import itertools
 import time
 
+import pytest
+
 from tests.support.waiting import wait_for
 from tests.support.windlass import refusal
 from windlass.api.units import format_time, parse_time
 
 
+@pytest.mark.slow
 def test_a_wide_job_behind_a_stream_of_small_ones_starts_by_its_first_estimate(real):
     real.apply("NodePool", cpusPerNode=1)
     real.apply("SchedulingPolicy", execution={"killDelay": 2})

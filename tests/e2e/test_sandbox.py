@@ -194,6 +194,7 @@ def test_simulated_pods_end_as_they_are_told(simulated_sandbox, simulated_namesp
     assert sandbox.kubectl("get", "pods", "-n", namespace, "-oname").split() == ["pod/fails", "pod/overruns"]
 
 
+@pytest.mark.slow
 def test_a_second_sandbox_runs_beside_the_first_and_down_leaves_nothing(real_sandbox, tmp_path):
     directory = tmp_path / ("a long name, with spaces " * 5).strip()
     directory.mkdir()

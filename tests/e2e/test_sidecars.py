@@ -1,5 +1,7 @@
 """Jobs whose pods have more containers than their own: from a real injecting webhook, and from podDefaults."""
 
+import pytest
+
 from tests.support.injector import injecting, sidecar, wanting
 from tests.support.waiting import wait_for
 from tests.support.windlass import RESTRICTED
@@ -43,6 +45,7 @@ def test_a_job_ends_with_its_command_wherever_a_sidecar_was_injected(real):
     assert real.sandbox.kubectl("logs", real.pods("first")[0]["metadata"]["name"]) == "done\n"
 
 
+@pytest.mark.slow
 def test_room_for_an_injected_sidecar_can_be_set_aside_and_a_failed_start_says_so(real):
     real.apply("NodePool", cpusPerNode=8)
     real.apply("Queue", "meshed", podDefaults={"injected": {"cpu": "100m", "memory": "128Mi"}})

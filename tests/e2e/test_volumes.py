@@ -34,6 +34,7 @@ def test_a_job_runs_at_once_in_its_volumes_zone_and_can_write_to_it(real, disk):
     assert (path / "written").stat().st_uid == 1000
 
 
+@pytest.mark.slow
 def test_shared_storage_keeps_its_owner(real, disk):
     homes, team, own = disk("homes"), disk("team", ["ReadWriteMany"]), disk("own")
     for path in (homes, team):
@@ -54,6 +55,7 @@ def test_shared_storage_keeps_its_owner(real, disk):
     assert facts == [(0, 0o600), (0, 0o600), (0, 0o755)]
 
 
+@pytest.mark.slow
 def test_a_mount_that_fails_is_the_reason_and_the_next_attempt_goes_elsewhere(real, disk):
     real.apply("SchedulingPolicy", execution={"imageTimeout": 3})
     path = disk("late", exists=False)

@@ -1,5 +1,7 @@
 """What `explain` and `checkjob` say of volumes, other pods, limits, dependencies and estimates."""
 
+import pytest
+
 from tests.support.pbs import Login, number
 from tests.support.waiting import wait_for
 from tests.support.windlass import PODS, claim_template, lasts, make_claim, other_pod
@@ -47,6 +49,7 @@ def test_an_unbound_claim_takes_its_job_to_a_volume_that_it_can_have(simulated):
     assert (status["attempt"], status["placement"][0]["node"]) == (1, "sim-4")
 
 
+@pytest.mark.slow
 def test_a_disk_that_is_in_use_draws_or_holds_back_the_next_job(simulated):
     make_claim(simulated, "disk", {}, csi=CSI)
     make_claim(simulated, "sole", {}, ["ReadWriteOncePod"], csi=CSI | {"volumeHandle": "sole"})
@@ -92,6 +95,7 @@ def test_a_dependency_is_named_by_its_id_and_a_limit_by_its_use(simulated, tmp_p
     assert ann.wait(after, "Cancelled")["message"].startswith(f"it depends on job {number(first)} with AfterOk")
 
 
+@pytest.mark.slow
 def test_an_estimate_that_slips_says_what_moved_it(simulated):
     simulated.apply("Queue", "urgent", priority=100_000)
     simulated.submit("long", resources=WHOLE, walltime="1h", env=lasts())

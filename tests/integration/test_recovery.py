@@ -68,6 +68,7 @@ def test_jobs_end_and_ids_go_on_across_an_outage(simulated):
     assert simulated.wait("after", "Succeeded")["id"] > last
 
 
+@pytest.mark.slow
 def test_only_new_jobs_wait_while_the_id_counter_cannot_be_stored(simulated):
     simulated.submit("ends", env=lasts(), walltime=8)
     simulated.submit("cancelled", env=lasts())

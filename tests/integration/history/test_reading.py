@@ -111,6 +111,7 @@ def test_an_array_that_is_deleted_before_any_member_has_ended_is_listed_only_thr
     ]
 
 
+@pytest.mark.slow
 def test_the_past_gives_the_accounting_log_that_was_followed_and_a_trace_to_replay(ann, tmp_path):
     windlass = ann.windlass
     admin = Login(windlass, "admin", tmp_path, windlass.sandbox.kubeconfig)
