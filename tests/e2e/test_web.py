@@ -10,6 +10,7 @@ MARKUP = "</pre><script>document.title = 'taken'</script>"
 def test_a_jobs_page_follows_its_log_and_then_shows_its_efficiency(real, browser):
     go = real.sandbox.shared / "web-go"
     script = f'echo "{MARKUP}"\nuntil [ -e {go} ]; do sleep 0.2; done\nseq 2000\nprintf "9%%\\rlast words\\n"'
+    script += "\nsleep 1"  # Or containerd may drop the end of that: see docs/sandbox.md.
     ann = real.kubeconfig("ann")
     real.submit("talks", real.user("ann"), script=script, walltime="2h")
     real.submit(
