@@ -5,8 +5,10 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' operator/windlass/__i
 TAG ?= v$(VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Many container images set this. Each command that a test starts would then compile Windlass anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench chaos slow oldest contract stored demo install unit test test-simulated test-real test-faults check format crds dist image kind lock
+.PHONY: bench chaos slow oldest contract stored demo install unit test test-simulated test-real test-rest check format crds dist image kind lock
 
 install: $(INSTALLED)
 
@@ -22,19 +24,21 @@ unit: install  ## The pure logic alone: no cluster, no root
 	$(BIN)/pytest -q tests/unit
 
 test: install  ## All but `slow` and most of `chaos`. Two parts run side by side, since each often waits for a cluster
-	$(MAKE) --jobs=2 --keep-going --output-sync=line test-simulated test-real test-faults
+	$(MAKE) --jobs=2 --keep-going --output-sync=line test-simulated test-real test-rest
 
 test-simulated: install
-	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/unit tests/compatibility tests/integration
+	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/integration
 
-test-real: install  ## Needs root
-	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/e2e
+test-real: install  ## Needs root. Of the chart's life it has only the install
+	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/e2e --ignore-glob='*/helm/test_[!1]*'
 
-test-faults: install
+test-rest: install
+	$(BIN)/pytest -q --durations=10 -m 'not slow' tests/unit tests/compatibility
 	$(BIN)/pytest -q -m quick tests/chaos
 
 slow: install  ## Other projects' clients, the built wheel and the longest runs. Needs root
 	$(BIN)/pytest -q -m slow tests/integration tests/e2e
+	$(BIN)/pytest -q tests/e2e/helm
 
 oldest: install  ## The integration and Helm tests on the oldest Kubernetes that Windlass claims, with Helm 3. Needs root
 	TEST_KUBERNETES=1.31.4 $(BIN)/pytest -q -m 'not slow' tests/integration

@@ -1,6 +1,6 @@
 """The life of one release, from the image's build to a second install. Each test builds on those before it.
 
-So the files are numbered, and the folder is run as a whole.
+So the files are numbered. `make test` runs the first, and `make slow` all.
 """
 
 import pytest
