@@ -8,6 +8,7 @@ from windlass.controller.ids import Ids
 from windlass.controller.usage_ledger import Ledger
 from windlass.history import rows
 from windlass.policy.spending import Recount
+from windlass.state.other_pods import OtherPods
 from windlass.state.tracker import Tracker
 from windlass.workloads.job import arrays, history
 from windlass.workloads.job.handover import Handover
@@ -42,6 +43,12 @@ def _overlook_waiting_jobs(tracker):
             del tracker.cache.jobs[uid]
 
 
+def _forget_running_jobs():
+    """Their pods too, which would otherwise keep the nodes as other people's do."""
+    patch.object(Tracker, "_hold_nodes", lambda *_: None).start()
+    patch.object(OtherPods, "update", lambda *_: False).start()
+
+
 def _charge_from_the_start(ledger, ended):
     for run in ended:
         ledger._charge(*run)
@@ -68,7 +75,7 @@ SABOTAGE = {
     "a new leader overlooks waiting jobs": _after_init(Tracker, _overlook_waiting_jobs),
     "a released command counts as never run": _replace(Attempt, "_may_have_run", lambda _: False),
     "a pack gives back members that it has run": _replace(arrays, "fold", _give_all_back),
-    "a new leader does not count running jobs": _replace(Tracker, "_hold_nodes", lambda *_: None),
+    "a new leader does not count running jobs": _forget_running_jobs,
     "a lost pod goes unnoticed": lambda: [
         patch.object(Attempt, name, lambda _: None).start() for name in ("_lost", "_failed")
     ],

@@ -33,7 +33,7 @@ def restart_with_a_full_cluster(rig):
     rig.wait("first", "Running")
     rig.operator.restart()
     rig.submit("second", resources={"cpus": 32})
-    wait_for(lambda: rig.status("second").get("phase"), "a verdict")
+    wait_for(lambda: (now := rig.status("second")).get("attempt") or now.get("reason") == "Resources", "a verdict")
     rig.change("first", cancel=True)
 
 
