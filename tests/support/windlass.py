@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -277,8 +278,13 @@ class Windlass:
                 self.admin.patch(f"/api/v1/nodes/{node['metadata']['name']}", {"spec": {"unschedulable": None}})
 
         def leftovers():
-            pods = self.admin.list("/api/v1/pods", labelSelector=labels.JOB_UID)
-            taints = [t["key"] for node in self.admin.list("/api/v1/nodes") for t in node["spec"].get("taints", ())]
+            pods = list(self.admin.list("/api/v1/pods", labelSelector=labels.JOB_UID))
+            nodes = {node["metadata"]["name"]: node for node in self.admin.list("/api/v1/nodes")}
+            # A pod whose node has gone first has no kubelet to end it, and Kubernetes takes about a minute to see that.
+            for pod in (pod["metadata"] for pod in pods if pod["spec"].get("nodeName") not in (None, *nodes)):
+                path = f"/api/v1/namespaces/{pod['namespace']}/pods/{pod['name']}"
+                self._exists(path, partial(self.admin.delete, gracePeriodSeconds=0))
+            taints = [taint["key"] for node in nodes.values() for taint in node["spec"].get("taints", ())]
             return [*(pod["metadata"]["name"] for pod in pods), *self.jobs(), *(t for t in taints if "windlass" in t)]
 
         wait_for(lambda: not leftovers(), "the test's jobs, pods and taints to go")
