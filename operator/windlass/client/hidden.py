@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from windlass.client.queues import top_level
 from windlass.client.view import View
 from windlass.policy.refusal import counted
+from windlass.policy.site import top_level
 from windlass.state.summary import MOST_NODES_LISTED, queue_statuses
 
 

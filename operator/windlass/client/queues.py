@@ -1,7 +1,5 @@
 """The queue tree in order, and lint's findings, for the commands and the web view."""
 
-from collections.abc import Mapping
-
 from windlass.api.queue import Queue
 from windlass.policy.lint import Finding, lint
 from windlass.policy.mail import server_fault
@@ -11,11 +9,6 @@ from windlass.policy.site import Site
 def in_tree_order(site: Site) -> list[Queue]:
     """Each queue is followed by its descendants. One whose ancestry is broken stands at the top level."""
     return sorted(site.queues.values(), key=lambda queue: [q.name for q in reversed(site.lineage(queue.name))])
-
-
-def top_level(queues: Mapping[str, Queue]) -> list[Queue]:
-    """A queue's status includes its descendants, so these count each job once."""
-    return [queue for queue in queues.values() if queue.spec.parent not in queues]
 
 
 def runs_on(site: Site, queue: Queue) -> tuple[str, ...]:

@@ -29,6 +29,11 @@ def _natural(name: str) -> list[str]:
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
+def top_level(queues: Mapping[str, Queue]) -> list[Queue]:
+    """A queue's status includes its descendants, so these count each job once."""
+    return [queue for queue in queues.values() if queue.spec.parent not in queues]
+
+
 class Site:
     """Never changes once made, so whatever is computed from it can be cached.
 

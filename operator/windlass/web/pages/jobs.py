@@ -2,7 +2,7 @@
 
 from windlass.api.nodepool import NodePool
 from windlass.api.queue import Queue
-from windlass.client.queues import top_level
+from windlass.policy.site import top_level
 from windlass.state.cache import JOBS
 from windlass.web.job_list import STATES, Filter
 from windlass.web.visit import Page, Visit
