@@ -62,7 +62,7 @@ def decoded_for_commands(simulated):
     assert "has not started" in ann.run("windlass", "logs", ids[0]).stderr
     after = decoded_from_etcd(simulated)
     list(simulated.admin.list(jobs_path()))
-    assert decoded_from_etcd(simulated) >= after + 22  # So the metric does count such a list.
+    assert decoded_from_etcd(simulated) == after + 22  # So the metric does count such a list.
     return after - before
 
 
